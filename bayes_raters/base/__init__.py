@@ -1,0 +1,1 @@
+"""What every model family shares: settings, fits, sampling and saving."""

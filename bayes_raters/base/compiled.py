@@ -1,0 +1,76 @@
+"""Numba kernels that compile once per install and serve data of any size.
+
+Numba renews a cached kernel only when the kernel's own file changes, so a kernel should call
+only kernels in its own file and the helpers here.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from bayes_raters.data.arrays import Floats, Ints
+
+# Reordering lets sums use SIMD. NaN and infinity keep their meaning.
+OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function on its first call, and keep the machine code on disk."""
+    return _cached(numba.njit, function, nogil=True)
+
+
+@cache
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a function for calling through its ``address``."""
+    return _cached(numba.cfunc, function, signature)
+
+
+def _cached(compiler: Any, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    try:
+        return compiler(*arguments, cache=True, **OPTIONS, **options)(function)
+    except RuntimeError:  # Neither the install nor the home directory can be written to.
+        return compiler(*arguments, **OPTIONS, **options)(function)
+
+
+class Packed:
+    """Arrays that a callback reaches through one pointer, with `floats` and `ints`.
+
+    ``table`` holds each array's address and size. Integers become int64, the rest float64.
+    """
+
+    def __init__(self, arrays: Sequence[Any]) -> None:
+        self.arrays = [
+            np.ascontiguousarray(a, np.int64 if np.asarray(a).dtype.kind in "biu" else np.float64)
+            for a in arrays
+        ]
+        self.table = np.array([(a.ctypes.data, a.size) for a in self.arrays], np.int64)
+        self.address = self.table.ctypes.data
+
+
+@intrinsic
+def pointer(_: Any, address: Any) -> Any:
+    """An integer address as a pointer."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(address), generate
+
+
+@kernel
+def floats(packed: Any, position: int) -> Floats:
+    """The flattened float array at this position of a `Packed`, given the pointer to it."""
+    table = numba.carray(packed, (position + 1, 2), np.int64)
+    return numba.carray(pointer(table[position, 0]), table[position, 1], np.float64)
+
+
+@kernel
+def ints(packed: Any, position: int) -> Ints:
+    """The flattened integer array at this position of a `Packed`, given the pointer to it."""
+    table = numba.carray(packed, (position + 1, 2), np.int64)
+    return numba.carray(pointer(table[position, 0]), table[position, 1], np.int64)

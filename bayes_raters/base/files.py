@@ -1,0 +1,36 @@
+"""Writing a file without ever leaving half of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import copymode
+from tempfile import TemporaryDirectory
+
+from bayes_raters.data.errors import InputError
+
+
+def check_writable(path: str | os.PathLike[str]) -> Path:
+    """The file that `path` names, once it is known that it can be written."""
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot write {path}: it is not a regular file. Give a file's name.")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder is read-only. Choose another.")
+    return target
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path to write to. It takes the place of `path` if the block succeeds."""
+    target = check_writable(path)
+    with TemporaryDirectory(dir=target.parent, prefix=".writing-") as folder:
+        scratch = Path(folder, target.name)
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            copymode(target, scratch)
+        scratch.replace(target)

@@ -1,0 +1,48 @@
+"""A model is immutable settings."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from bayes_raters.base.fit import Fit
+    from bayes_raters.data.ratings import Ratings
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Model(ABC):
+    """Settings that `fit` turns into a `Fit`. Every field is a plain JSON or TOML value."""
+
+    name: ClassVar[str]
+    """The model's name on the command line, in specs and in saved files."""
+
+    uses_features: ClassVar[bool] = False
+    """Whether its fits have ``predict_proba(items)``."""
+
+    @abstractmethod
+    def fit(self, data: Ratings) -> Fit:
+        """Learn from the ratings."""
+
+    @classmethod
+    @abstractmethod
+    def fit_type(cls) -> type[Fit]:
+        """The class that a saved fit of this model is opened as."""
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """The model's equations and priors, a line each."""
+
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def call(self) -> str:
+        """The constructor call that gives this model, without the defaults."""
+        defaults = type(self)().settings()
+        changed = [f"{k}={v!r}" for k, v in self.settings().items() if v != defaults[k]]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __repr__(self) -> str:
+        return "\n    ".join([self.call(), *self.describe()])

@@ -1,0 +1,160 @@
+"""NUTS through nutpie, on a density that was compiled once.
+
+A density is a plain function with nutpie's C signature::
+
+    def density(size, position, gradient, value, packed):
+        x, slope = numba.carray(position, size), numba.carray(gradient, size)
+        ...  # read the data with floats(packed, 0), ints(packed, 1); fill slope
+        value[0] = log_density
+        return status(log_density, slope)
+
+Chains call it from their own threads, so it must not write to the packed arrays.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from bayes_raters.base.compiled import Packed, callback, kernel
+from bayes_raters.base.resources import require_memory
+from bayes_raters.data.arrays import Floats
+from bayes_raters.data.errors import InputError
+
+_VECTOR = types.CPointer(types.double)
+_DENSITY = types.int64(types.uint64, _VECTOR, _VECTOR, _VECTOR, types.voidptr)
+_KEEP = types.int64(types.uint64, types.uint64, _VECTOR, _VECTOR, types.voidptr)
+_STATS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "depth": "tree_depth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+
+
+@dataclass(frozen=True)
+class Nuts:
+    """How long to sample, and how carefully."""
+
+    draws: int
+    tune: int
+    chains: int
+    target_accept: float
+    random_seed: int | None
+    progress: bool
+
+    def __post_init__(self) -> None:
+        for name, least in (("draws", 4), ("tune", 1), ("chains", 1)):
+            if not isinstance(value := getattr(self, name), int | np.integer) or value < least:
+                raise InputError(f"{name} is {value!r}: give a whole number of at least {least}.")
+        if not 0 < self.target_accept < 1:
+            raise InputError(
+                f"target_accept is {self.target_accept}: give a value between 0 and 1."
+            )
+        if self.random_seed is not None and self.random_seed < 0:
+            raise InputError(f"random_seed is {self.random_seed}: give 0 or more.")
+
+    def require_memory(self, sampled: int, kept: int) -> None:
+        """Refuse a run whose draws of this many sampled and reported values cannot be held."""
+        values = (self.tune + 2 * self.draws) * sampled + self.draws * kept
+        require_memory(
+            8 * self.chains * values,
+            f"Sampling {self.chains} chains of {self.draws:,} draws of {kept:,} values",
+            "Use fewer draws, chains or features, or the model's fit instead of its sample.",
+        )
+
+    def run(
+        self, density: Callable[..., int], arrays: Sequence[Any], start: Floats, jitter: float = 1.0
+    ) -> tuple[Floats, dict[str, np.ndarray]]:
+        """Positions, chain × draw × size, and the sampler's statistics under ArviZ's names.
+
+        Each chain begins within `jitter` of `start`.
+        """
+        import nutpie
+
+        packed = Packed(arrays)
+        sampler = nutpie.sample(
+            _compiled_model(density, packed, start, jitter),
+            draws=int(self.draws),
+            tune=int(self.tune),
+            chains=int(self.chains),
+            seed=self.random_seed,
+            target_accept=self.target_accept,
+            progress_bar=self.progress,
+            return_raw_trace=True,
+            blocking=False,  # A blocking run would return half a trace after Ctrl-C.
+        )
+        try:
+            draws, stats = sampler.wait().get_arrow_trace()
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
+        positions = self._after_tuning(draws, "position").reshape(self.chains, self.draws, -1)
+        return positions, {ours: self._after_tuning(stats, name) for name, ours in _STATS.items()}
+
+    def _after_tuning(self, chains: Sequence[Any], name: str) -> np.ndarray:
+        import pyarrow as pa
+
+        columns = [pa.array(chain.column(name)).slice(self.tune) for chain in chains]
+        flat = [c.flatten() if pa.types.is_nested(c.type) else c for c in columns]
+        return np.stack([column.to_numpy(zero_copy_only=False) for column in flat])
+
+
+def evaluate(
+    density: Callable[..., int], arrays: Sequence[Any], position: Floats
+) -> tuple[float, Floats]:
+    """The log density and its gradient at one position, exactly as the sampler sees them."""
+    packed, gradient, value = Packed(arrays), np.empty(len(position)), np.empty(1)
+    function = callback(density, _DENSITY).ctypes
+    vectors = [np.ctypeslib.as_ctypes(v) for v in (np.array(position, float), gradient, value)]
+    function(len(position), *vectors, packed.address)
+    return value[0], gradient
+
+
+@kernel
+def status(log_density: float, gradient: Floats) -> int:
+    """What a density returns: 0, or a code that makes nutpie count a divergence."""
+    total = log_density
+    for index in range(len(gradient)):
+        total += gradient[index]
+    return 0 if np.isfinite(total) else 3
+
+
+def _keep_position(size: int, _: int, position: Any, kept: Any, packed: Any) -> int:
+    source, target = numba.carray(position, size), numba.carray(kept, size)
+    for index in range(len(source)):
+        target[index] = source[index]
+    return 0
+
+
+def _compiled_model(
+    density: Callable[..., int], packed: Packed, start: Floats, jitter: float
+) -> Any:
+    """nutpie's record of a compiled model. Its public route holds the GIL at every step."""
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    size = len(start)
+    return CompiledPyMCModel(
+        compiled_logp_func=callback(density, _DENSITY),
+        compiled_expand_func=callback(_keep_position, _KEEP),
+        initial_point_func=lambda seed: (
+            start + np.random.default_rng(seed).uniform(-jitter, jitter, size)
+        ),
+        user_data=packed.table,
+        n_expanded=size,
+        shape_info=(["position"], [slice(0, size)], [(size,)]),
+        _n_dim=size,
+        _shapes={"position": (size,)},
+        _coords={},
+        dims={},
+        shared_data={},
+        shared_var_keys={},
+        logp_func=None,
+        expand_func=None,
+    )

@@ -1,0 +1,173 @@
+"""One NetCDF file per fit: arrays and JSON, never pickle. docs/saved-fits.md gives the layout."""
+
+import json
+from collections.abc import Callable
+from dataclasses import fields
+from datetime import date, time
+from decimal import Decimal
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_raters import __version__
+from bayes_raters.base.files import replacing
+from bayes_raters.base.fit import Fit
+from bayes_raters.base.idata import parameter_groups
+from bayes_raters.base.model import Model
+from bayes_raters.data.errors import InputError
+from bayes_raters.data.items import Items
+from bayes_raters.data.ratings import Ratings
+
+FORMAT_VERSION = 1
+
+# Ids that JSON lacks, each with the parser of its text. A Timestamp is a date, so it goes first.
+_TEXT_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
+    "timestamp": (pd.Timestamp, pd.Timestamp),
+    "date": (date, date.fromisoformat),
+    "time": (time, time.fromisoformat),
+    "decimal": (Decimal, Decimal),
+    "uuid": (UUID, UUID),
+}
+
+
+def write_fit(fit: Fit, path: str | PathLike[str]) -> None:
+    """Write the fit's settings, data, parameters and state."""
+    arrays: dict[str, np.ndarray] = {}
+    content = {"settings": fit.model.settings(), "data": fit.data, "state": dict(fit.state)}
+    document = json.dumps(_pack(content, arrays))
+    arrays["document"] = np.frombuffer(document.encode(), np.uint8)
+    groups = {name: _plain_coords(group) for name, group in parameter_groups(fit).items()}
+    groups["bayes_raters"] = xr.Dataset(
+        {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
+    )
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs = {
+        "bayes_raters_format": FORMAT_VERSION,
+        "bayes_raters_version": __version__,
+        "model": fit.model.name,
+    }
+    # HDF5 can crash on a full disk, so the image is built in memory and written by Python.
+    image = tree.to_netcdf(engine="h5netcdf")
+    with replacing(path) as scratch:
+        scratch.write_bytes(image)
+
+
+def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]) -> Fit:
+    """Open a saved fit. `model_type` gives the class of a model's name."""
+    if not Path(path).expanduser().is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
+            version = tree.attrs["bayes_raters_format"]
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+                    "Upgrade bayes-raters."
+                )
+            kind = model_type(tree.attrs["model"])
+            arrays, posterior, stats = (
+                {str(k): v.to_numpy() for k, v in tree[g].data_vars.items()} if g in tree else {}
+                for g in ("bayes_raters", "posterior", "sample_stats")
+            )
+        content = _unpack(json.loads(arrays["document"].tobytes()), arrays)
+        model = kind(**content["settings"])
+        return kind.fit_type()(model, content["data"], posterior, content["state"], stats)
+    except InputError:
+        raise
+    except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{path} is not a whole fit saved by bayes-raters. Copy it again, or save the fit again."
+        ) from error
+
+
+def _plain_coords(group: xr.Dataset) -> xr.Dataset:
+    """Coordinates that NetCDF can hold, for other readers. The exact ids are in the document."""
+    odd = [name for name, values in group.coords.items() if values.dtype.kind not in "if"]
+    return group.assign_coords({name: [str(v) for v in group[name].to_numpy()] for name in odd})
+
+
+def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """A JSON form of `value`, with its numeric arrays moved to `arrays`."""
+
+    def tagged(kind: str, *parts: Any) -> dict[str, Any]:
+        return {kind: [_pack(part, arrays) for part in parts]}
+
+    match value:
+        case np.generic():
+            return _pack(value.item(), arrays)
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return [_pack(entry, arrays) for entry in value]
+        case tuple():
+            return tagged("tuple", *value)
+        case dict():
+            return tagged("dict", list(value), list(value.values()))
+        case np.ndarray():
+            name = f"array{len(arrays)}"
+            arrays[name] = value
+            return {"array": [name]}
+        case pd.Index() | pd.Series():
+            return tagged(*_column(value))
+        case pd.DataFrame():
+            if all(dtype == np.float64 for dtype in value.dtypes):
+                return tagged("block", value.to_numpy(float), value.index, value.columns)
+            return tagged("frame", {name: pd.Index(value[name]) for name in value}, value.index)
+        case Items() | Ratings():
+            record = Items if isinstance(value, Items) else Ratings
+            return tagged(record.__name__, {f.name: getattr(value, f.name) for f in fields(record)})
+        case _ if value is pd.NA or value is pd.NaT:
+            return None
+        case _ if hasattr(value, "indptr"):
+            return tagged("sparse", value.data, value.indices, value.indptr, value.shape)
+    for name, (kind, _) in _TEXT_TYPES.items():
+        if isinstance(value, kind):
+            return tagged(name, str(value))
+    raise InputError(f"Cannot save the value {value!r}. Use text or numbers for ids and labels.")
+
+
+def _column(values: pd.Index | pd.Series) -> tuple[Any, ...]:
+    if isinstance(values, pd.Series):
+        return "series", pd.Index(values, tupleize_cols=False), values.index
+    if isinstance(values, pd.CategoricalIndex):
+        return "categories", values.codes, values.categories, values.ordered, values.name
+    numeric = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf"
+    return "index", values.to_numpy() if numeric else values.tolist(), values.name
+
+
+def _sparse(data: np.ndarray, indices: np.ndarray, starts: np.ndarray, shape: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    matrix = csr_array((data, indices, starts), shape=shape)
+    matrix.check_format()
+    return matrix
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "tuple": lambda *parts: parts,
+    "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
+    "index": lambda values, name: pd.Index(values, name=name, tupleize_cols=False),
+    "categories": lambda codes, categories, ordered, name: pd.CategoricalIndex(
+        pd.Categorical.from_codes(codes, categories, ordered), name=name
+    ),
+    "series": pd.Series,
+    "block": pd.DataFrame,
+    "frame": pd.DataFrame,
+    "sparse": _sparse,
+    "Items": lambda parts: Items(**parts),
+    "Ratings": lambda parts: Ratings(**parts),
+} | {name: parse for name, (_, parse) in _TEXT_TYPES.items()}
+
+
+def _unpack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, list):
+        return [_unpack(entry, arrays) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, parts),) = value.items()
+    return arrays[parts[0]] if kind == "array" else _BUILDERS[kind](*_unpack(parts, arrays))

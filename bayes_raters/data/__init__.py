@@ -1,0 +1,1 @@
+"""Ratings, their readers, feature encoding and simulators."""

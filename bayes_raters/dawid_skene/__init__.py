@@ -1,0 +1,1 @@
+"""Dawid-Skene: a true class per item and a confusion matrix per rater."""

@@ -1,0 +1,1 @@
+"""Folds, scores, comparisons, studies and agreement."""

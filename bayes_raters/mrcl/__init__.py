@@ -1,0 +1,1 @@
+"""Multi-rater consensus learning: a regression per rater, drawn around a shared mean."""

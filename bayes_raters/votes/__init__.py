@@ -1,0 +1,1 @@
+"""The majority vote and the weighted vote."""
