@@ -1,0 +1,67 @@
+"""Which items are held out together."""
+
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.errors import InputError
+from bayes_raters.data.ratings import Ratings
+
+
+def item_folds(data: Ratings, folds: int | None, random_seed: int | None = 0) -> list[Ints]:
+    """The positions of the rated items that each fold holds out.
+
+    With groups these are the folds of scikit-learn's ``GroupKFold``, and otherwise those of
+    ``KFold(shuffle=True)``, without the second that it takes to import. ``folds=None``, or more
+    folds than there are `item_units`, leaves one unit out at a time.
+    """
+    if folds is not None and (not isinstance(folds, Integral) or folds < 2):
+        raise InputError(f"folds is {folds!r}: give 2 or more, or None to leave one group out.")
+    unit = item_units(data)
+    sizes = np.bincount(unit)
+    if len(sizes) < 2:
+        raise InputError("Cross-validation needs at least 2 different rated items. Add ratings.")
+    fold = np.arange(len(sizes))
+    count = len(sizes) if folds is None else min(folds, len(sizes))
+    if count < len(sizes) and has_groups(data):
+        loads = np.zeros(count, np.intp)
+        for group in np.argsort(sizes, kind="stable")[::-1]:
+            fold[group] = loads.argmin()
+            loads[fold[group]] += sizes[group]
+    elif count < len(sizes):
+        shuffled = np.random.RandomState(random_seed).permutation(len(sizes))
+        for number, units in enumerate(np.array_split(shuffled, count)):
+            fold[units] = number
+    return [data.rated[fold[unit] == number] for number in range(count)]
+
+
+def has_groups(data: Ratings) -> bool:
+    """Whether the rated items fall in two or more groups. A lone group cannot be held out."""
+    group = data.item_table.group
+    return group is not None and group.iloc[data.rated].nunique() > 1
+
+
+def item_units(data: Ratings) -> Ints:
+    """For each rated item, the number of the unit that folds keep whole and intervals resample.
+
+    A unit is a group or, without groups, all items with the same text. Any other item is its own.
+    """
+    items = data.item_table
+    if items.group is not None and has_groups(data):
+        codes = pd.factorize(items.group.iloc[data.rated], sort=True)[0]
+    else:
+        codes = text_codes(data)[data.rated]
+    alone = codes < 0
+    codes[alone] = codes.max(initial=-1) + 1 + np.arange(alone.sum())
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def text_codes(data: Ratings) -> Ints:
+    """A number for each item's text, blind to case and spacing, or -1 where it has none."""
+    text = data.item_table.text
+    if text is None:
+        return np.full(len(data.items), -1)
+    plain = text.astype("str").str.lower().str.replace(r"\s+", " ", regex=True).str.strip()
+    return pd.factorize(plain.where(plain != ""))[0]
