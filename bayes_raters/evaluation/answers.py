@@ -1,0 +1,111 @@
+"""Asking any fit, ours or a user's, about a fold's items."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.base.fit import Fit
+from bayes_raters.base.scores import leaders
+from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.items import Items
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.baselines import Baseline, BaselineFit
+from bayes_raters.evaluation.splits import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """Predictions for some cases, a row each.
+
+    Attributes
+    ----------
+    proba
+        The probability of each label.
+    choice
+        The label predicted, as a 1 in its column. Tied labels share the 1 equally.
+    """
+
+    proba: Floats
+    choice: Floats
+
+
+def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
+    """The consensus of each of the fold's items.
+
+    A model that uses no features labels the training items, and the tuned ridge logistic carries
+    those labels over to new ones.
+    """
+    ids, train = data.items[split.items], data.take(split.visible)
+    if not (split.new and uses_features(model, fit)):
+        rated = _probabilities(fit.consensus_proba(), data.items[train.rated], data.labels)
+        if not split.new:
+            return _most_probable(rated[np.searchsorted(train.rated, split.items)])
+        fit = Baseline().learn(train, rated)
+    items = data.item_table.take(split.items)
+    asked = items if isinstance(fit, Fit | BaselineFit) else _as_users_see(items)
+    proba = _probabilities(fit.predict_proba(asked), ids, data.labels)
+    if not isinstance(fit, Fit) or not hasattr(fit, "predict"):
+        return _most_probable(proba)
+    # A model's own rule, such as a vote of its raters, need not pick the most probable label.
+    return Answer(proba, np.eye(len(data.labels))[data.labels.get_indexer(fit.predict(asked))])
+
+
+def rating_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
+    """Each rating of the fold's items. A model that ignores raters gives them all one answer."""
+    rows = held_out_rows(data, split)
+    if uses_features(model, fit) and hasattr(fit, "predict_ratings"):
+        asked = replace(data.take(rows), label=np.zeros_like(rows), related={})
+        proba = fit.predict_ratings(asked)
+        return _most_probable(_probabilities(proba, pd.RangeIndex(len(rows)), data.labels))
+    answer, item = (
+        item_answer(model, fit, data, split),
+        np.searchsorted(split.items, data.item[rows]),
+    )
+    return Answer(answer.proba[item], answer.choice[item])
+
+
+def held_out_rows(data: Ratings, split: Split) -> Ints:
+    """The positions of the ratings of a fold's new items."""
+    return np.flatnonzero(np.isin(data.item, split.items))
+
+
+def uses_features(model: Any, fit: Any) -> bool:
+    """Whether a fit can predict items that it has not seen."""
+    return getattr(model, "uses_features", hasattr(fit, "predict_proba"))
+
+
+def _most_probable(proba: Floats) -> Answer:
+    top = leaders(proba)
+    return Answer(proba, top / top.sum(axis=1, keepdims=True))
+
+
+def _as_users_see(items: Items) -> pd.DataFrame | Items:
+    """A frame shaped like the items table, unless there is a sparse matrix, which none can hold."""
+    if items.matrix is not None:
+        return items
+    parts = {"item": items.ids, "group": items.group, "text": items.text}
+    first = pd.DataFrame({name: part.array for name, part in parts.items() if part is not None})
+    return pd.concat([first, items.table.reset_index(drop=True)], axis=1)
+
+
+def _probabilities(answer: Any, ids: pd.Index, labels: pd.Index) -> Floats:
+    """A model's probabilities in the order of `ids` and `labels`, checked."""
+    if isinstance(answer, pd.DataFrame):
+        if unknown := [label for label in answer.columns if label not in labels]:
+            raise InputError(
+                f"The probabilities have the columns {listing(unknown)}. Name them by the labels."
+            )
+        in_order = isinstance(answer.index, pd.RangeIndex) and len(answer) == len(ids)
+        answer = answer.reindex(columns=labels, fill_value=0)
+        answer = answer if in_order else answer.reindex(ids)
+    proba = np.asarray(answer, float)
+    shaped = proba.shape == (len(ids), len(labels))
+    if not (shaped and (proba >= -1e-9).all() and np.allclose(proba.sum(axis=1), 1, atol=1e-4)):
+        raise InputError(
+            f"Give probabilities of the {len(labels)} labels that sum to 1, for each of the "
+            f"{len(ids):,} items asked about."
+        )
+    return proba

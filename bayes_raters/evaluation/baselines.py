@@ -1,0 +1,237 @@
+"""The ordinary learners that a model of raters has to beat."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.base.folds import item_folds
+from bayes_raters.base.scores import leaders, majority
+from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.encoding import Encoder
+from bayes_raters.data.errors import InputError
+from bayes_raters.data.items import Items
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.ridge import fit_ridge, tune_ridges
+
+LEARNERS = ("logistic", "forest", "boosting")
+_CHOICES = {
+    "learner": LEARNERS,
+    "labels": ("majority", "per-rater", "pooled"),
+    "ties": ("drop", "earliest"),
+}
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A standard classifier on z-scored features, for `compare`.
+
+    Parameters
+    ----------
+    learner
+        ``"logistic"`` is ridge regression, with the penalty that has the least log loss in five
+        inner folds. ``"forest"`` has 200 trees, or 50 per rater. ``"boosting"`` has 50 rounds.
+    labels
+        Learn each item's ``"majority"``, all ratings ``"pooled"``, or a model ``"per-rater"``,
+        whose predictions then vote.
+    ties
+        Whether items with a tied majority are dropped, or take the earliest of the tied labels.
+    settings
+        Arguments of scikit-learn's forest or gradient boosting. For the logistic, ``rho`` fixes
+        the penalty: mean log loss plus ρ‖w‖².
+
+    Examples
+    --------
+    >>> import bayes_raters as br
+    >>> data = br.simulate(items=60, random_seed=0)
+    >>> br.Baseline(labels="per-rater").fit(data).predict_ratings(data).shape
+    (240, 2)
+    """
+
+    uses_features: ClassVar[bool] = True
+
+    learner: str = "logistic"
+    labels: str = "majority"
+    ties: str = "drop"
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} is {value!r}: give one of {', '.join(choices)}.")
+        if self.learner == "logistic" and set(self.settings) - {"rho"}:
+            raise InputError(f"The logistic has one setting, rho, not {dict(self.settings)}.")
+
+    @property
+    def name(self) -> str:
+        """Its name in tables, such as ``per-rater forest``."""
+        return f"{self.labels} {self.learner}"
+
+    def fit(self, data: Ratings) -> BaselineFit:
+        """Learn from the features of the rated items."""
+        return self.learn(data, data.votes[data.rated])
+
+    def learn(self, data: Ratings, support: np.ndarray) -> BaselineFit:
+        """`fit`, with the majority read from this rated item × label array, such as a consensus."""
+        if not data.item_table.has_features:
+            raise InputError("A baseline learns from features or text. Give an items table.")
+        items = data.item_table.take(data.rated)
+        encoder = Encoder.learn(items, robust=False)
+        x, classes = encoder.matrix(items), len(data.labels)
+        tasks: list[tuple[Ints, Ints]] = []
+        if self.labels == "per-rater":
+            row = np.searchsorted(data.rated, data.item)
+            for own in _by_rater(data.rater).values():
+                rows, place = np.unique(row[own], return_inverse=True)
+                cells = np.bincount(place * classes + data.label[own], None, len(rows) * classes)
+                tasks.append((rows, cells.reshape(-1, classes)))
+        elif self.labels == "pooled":
+            tasks.append((np.arange(len(items)), data.votes[data.rated]))
+        else:
+            rows = _settled(support) if self.ties == "drop" else np.arange(len(items))
+            tasks.append((rows, np.eye(classes, dtype=np.intp)[majority(support[rows])]))
+        return BaselineFit(self, data, encoder, self._members(data, x, tasks))
+
+    def _members(self, data: Ratings, x: Any, tasks: list[tuple[Ints, Ints]]) -> list[Any]:
+        if self.learner != "logistic":
+            return [_Trees.grow(self._estimator(), x[rows], counts) for rows, counts in tasks]
+        if "rho" in self.settings:
+            rho = self.settings["rho"]
+            return [fit_ridge(x[rows], counts, 2 * rho * counts.sum()) for rows, counts in tasks]
+        fold = np.zeros(len(data.items), np.intp)
+        with suppress(InputError):  # With one item, all penalties tie and the strongest is used.
+            for number, held_out in enumerate(item_folds(data, 5)):
+                fold[held_out] = number
+        return tune_ridges([(x[rows], counts, fold[data.rated[rows]]) for rows, counts in tasks])
+
+    def _estimator(self) -> Any:
+        from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+
+        kind: Any = RandomForestClassifier
+        quick: dict[str, Any] = {"n_estimators": 50 if self.labels == "per-rater" else 200}
+        if self.learner == "boosting":
+            kind = GradientBoostingClassifier
+            quick = {"n_estimators": 50, "learning_rate": 0.2, "max_features": "sqrt"}
+        return kind(**{"random_state": 0, **quick, **self.settings})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BaselineFit:
+    """Fitted classifiers: one, or one for each rater who has a rating."""
+
+    model: Baseline
+    data: Ratings
+    encoder: Encoder
+    members: list[Any]
+
+    def predict_proba(self, items: Any) -> pd.DataFrame:
+        """Each label's probability. Per rater, it is the share of their models that vote for it."""
+        items = Items.from_frame(items)
+        return pd.DataFrame(self._proba(items), items.ids, self.data.labels)
+
+    def consensus_proba(self) -> pd.DataFrame:
+        """`predict_proba` of the rated items."""
+        return self.predict_proba(self.data.item_table.take(self.data.rated))
+
+    def predict_ratings(self, data: Ratings) -> Floats:
+        """Each label's probability for these pairs of item and rater, rating × label.
+
+        Per rater, someone without a model gets the frequencies of the training labels.
+        """
+        items, row = data.item_table.take(data.rated), np.searchsorted(data.rated, data.item)
+        if self.model.labels != "per-rater":
+            return self._proba(items)[row]
+        x = self.encoder.matrix(items)
+        member = self.data.raters[self.data.rater_counts > 0].get_indexer(data.raters)[data.rater]
+        proba = np.tile(_frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
+        for number, own in _by_rater(member).items():
+            if number >= 0:
+                proba[own] = self.members[number].predict_proba(x[row[own]])
+        return proba
+
+    def _proba(self, items: Items) -> Floats:
+        x = self.encoder.matrix(items)
+        if self.model.labels != "per-rater":
+            return self.members[0].predict_proba(x)
+        votes = np.zeros((len(items), len(self.data.labels)))
+        for member in self.members:
+            votes[np.arange(len(items)), majority(member.predict_proba(x))] += 1
+        return votes / len(self.members)
+
+
+@dataclass(frozen=True)
+class CommonestLabel:
+    """Gives every item the frequencies of the training items' majority labels."""
+
+    uses_features: ClassVar[bool] = True
+
+    def fit(self, data: Ratings) -> _Commonest:
+        """Count the majority labels."""
+        votes = data.votes[data.rated]
+        return _Commonest(data, _frequencies(leaders(votes[_settled(votes)]).sum(axis=0)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Commonest:
+    data: Ratings
+    frequencies: Floats
+
+    def predict_proba(self, items: Any) -> Floats:
+        return np.tile(self.frequencies, (len(items), 1))
+
+    def consensus_proba(self) -> Floats:
+        return self.predict_proba(self.data.rated)
+
+    def predict_ratings(self, data: Ratings) -> Floats:
+        return np.tile(_frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class _Trees:
+    """A scikit-learn classifier that answers for every label, seen or not."""
+
+    estimator: Any
+    shares: Floats
+
+    @classmethod
+    def grow(cls, estimator: Any, x: Any, counts: Ints) -> _Trees:
+        totals = counts.sum(axis=0)
+        if np.count_nonzero(totals) < 2 or not x.shape[1]:
+            return cls(None, totals / totals.sum())
+        row, label = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(totals))
+        return cls(estimator.fit(_for_trees(x[row]), label), totals / totals.sum())
+
+    def predict_proba(self, x: Any) -> Floats:
+        proba = np.tile(self.shares, (x.shape[0], 1))
+        if self.estimator is not None:
+            proba[:, self.estimator.classes_] = self.estimator.predict_proba(_for_trees(x))
+        return proba
+
+
+def _for_trees(x: Any) -> Any:
+    """scikit-learn's trees refuse the 64-bit indices that SciPy's sparse arrays may have."""
+    if isinstance(x, np.ndarray):
+        return x
+    return type(x)((x.data, x.indices.astype(np.int32), x.indptr.astype(np.int32)), shape=x.shape)
+
+
+def _settled(support: np.ndarray) -> Ints:
+    """The rows with one leading label, or all rows if there are none."""
+    rows = np.flatnonzero(leaders(support).sum(axis=1) == 1)
+    return rows if len(rows) else np.arange(len(support))
+
+
+def _frequencies(counts: Ints) -> Floats:
+    return (counts + 0.5) / (counts + 0.5).sum()
+
+
+def _by_rater(rater: Ints) -> dict[int, Ints]:
+    """The positions of each rater's ratings, in order of rater."""
+    order = np.argsort(rater, kind="stable")
+    raters, starts = np.unique(rater[order], return_index=True)
+    return dict(zip(raters.tolist(), np.split(order, starts[1:]), strict=True))

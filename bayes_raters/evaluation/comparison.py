@@ -1,0 +1,197 @@
+"""The result of comparing models."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.base.fit import INTERVAL
+from bayes_raters.base.folds import has_groups, item_units
+from bayes_raters.base.scores import majority
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.answers import Answer
+from bayes_raters.evaluation.cases import Cases
+from bayes_raters.evaluation.intervals import SCORES, Jackknife, jackknife
+from bayes_raters.evaluation.splits import as_rated
+
+COMMONEST = "commonest label"
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Every model's held-out predictions on the same cases, and what they show."""
+
+    data: Ratings
+    task: str
+    target: str
+    cases: Cases
+    answers: Mapping[str, Answer]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per model, best first: its scores, their 90% intervals, and its paired
+        ``difference`` in consensus loss from the best."""
+        rows = {}
+        for name, scores in self._scores.items():
+            row = {score: scores[score].estimate for score in SCORES}
+            gap = scores["consensus_loss"].minus(self._scores[self.best]["consensus_loss"])
+            row["difference"] = gap["difference"]
+            row["difference_lower"], row["difference_upper"] = gap["lower"], gap["upper"]
+            for score in SCORES:
+                row[f"{score}_lower"], row[f"{score}_upper"] = scores[score].interval()
+            rows[name] = row
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
+
+    @property
+    def best(self) -> str:
+        """The model with the least consensus loss, and among equals the least log loss."""
+        return next(iter(self._scores))
+
+    def differences(
+        self, reference: str | None = None, score: str = "consensus_loss"
+    ) -> pd.DataFrame:
+        """Each other model's score minus that of `reference`, by default the best.
+
+        The columns are the difference, its 90% interval, standard error and two-sided p value.
+        """
+        reference = self._known(reference)
+        if score not in SCORES:
+            raise InputError(f"score is {score!r}: give one of {', '.join(SCORES)}.")
+        base = self._scores[reference][score]
+        rows = {n: s[score].minus(base) for n, s in self._scores.items() if n != reference}
+        columns = ["difference", "lower", "upper", "standard_error", "p"]
+        return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("model")
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row per model and case: the target, the label predicted and its probability."""
+        data, cases, frames = self.data, self.cases, []
+        about = {"fold": cases.fold, "item": data.items[cases.item]}
+        if cases.rater is not None:
+            about["rater"] = data.raters[cases.rater]
+        for name, answer in self.answers.items():
+            said, rows = majority(answer.choice), np.arange(len(cases.item))
+            outcome = {
+                "target": data.labels[cases.truth],
+                "predicted": data.labels[said],
+                "probability": answer.proba[rows, said],
+                "correct": answer.choice[rows, cases.truth],
+            }
+            frames.append(pd.DataFrame({"model": name, **about, **outcome}))
+        return pd.concat(frames, ignore_index=True)
+
+    def proba(self, model: str | None = None) -> pd.DataFrame:
+        """One model's held-out probabilities, case × label, in the order of `predictions`."""
+        answer = self.answers[self._known(model)]
+        return pd.DataFrame(answer.proba, self.data.items[self.cases.item], self.data.labels)
+
+    def calibration(self, bins: int = 10) -> pd.DataFrame:
+        """For each model and band of stated probability: its mean, the share right, the cases."""
+        rows = self.predictions
+        band = np.minimum(rows["probability"] * bins + 1e-9, bins - 1).astype(int).rename("band")
+        table = rows.groupby(["model", band]).agg(
+            probability=("probability", "mean"),
+            correct=("correct", "mean"),
+            cases=("correct", "size"),
+        )
+        return table.loc[list(self._scores)].reset_index()
+
+    @cached_property
+    def verdict(self) -> str:
+        """In plain words, which model is best and whether its lead could be chance."""
+        best, gaps = self.best, self.differences()
+        # The leader was picked after looking, so the test allows for every pair of models.
+        pairs = len(self.answers) * (len(self.answers) - 1) / 2
+        clear = gaps["p"] * pairs < ALPHA
+        likely = ~clear & (gaps["lower"] > 0)
+        loss = self._scores[best]["consensus_loss"].estimate
+        level = [best, *gaps.index[gaps["difference"] < 1e-12]]
+        lead = f"{best} has" if len(level) == 1 else f"{_names(level)} share"
+        missed = "ratings" if self.target == "ratings" else "items"
+        lines = [f"{lead} the lowest consensus loss, with {loss:.1%} of held-out {missed} wrong."]
+        for chosen, finding in [
+            (clear, "clearly better than {}: chance is an unlikely cause"),
+            (likely, "probably better than {}, but more data would be needed to be sure"),
+            (~clear & ~likely, "not reliably better than {}: the difference could be chance"),
+        ]:
+            if names := [name for name in gaps.index[chosen] if name not in level]:
+                lines.append(
+                    f"{'That' if len(lines) == 1 else 'It'} is {finding.format(_names(names))}."
+                )
+        beaten = self.differences(COMMONEST)["upper"] < 0
+        if len(beaten) and not beaten.any():
+            lines.append("No model is shown to beat always giving the commonest label.")
+        return " ".join(lines)
+
+    @cached_property
+    def method(self) -> str:
+        """What was held out, what it was scored against, and what the intervals rest on."""
+        cases, folds = self.cases, len(np.unique(self.cases.fold))
+        items, tied = len(np.unique(cases.item)), np.count_nonzero(~cases.scored)
+        against = {"majority": "their held-out majority", "gold": "gold", "ratings": "each rating"}
+        grouped = has_groups(as_rated(self.data, cases.item))
+        units = f"{self._unit.max() + 1:,} {'groups' if grouped else 'distinct items'}"
+        return (
+            f"{items:,} {self.task.replace('_', ' ')}, scored against {against[self.target]}"
+            + (f" in {folds} folds" if folds > 1 else "")
+            + (f" ({tied:,} ties left out)" if tied else "")
+            + f". {INTERVAL:.0%} intervals resample the {units}."
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """`table` as text for reading: rounded, with the main intervals in brackets."""
+        table = self.table
+
+        def bracketed(name: str, form: str) -> list[str]:
+            rows = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
+            return [f"{v:{form}} [{low:{form}}, {high:{form}}]" for v, low, high in rows]
+
+        columns = {
+            "consensus loss": bracketed("consensus_loss", ".3f"),
+            "behind the best": ["", *bracketed("difference", "+.3f")[1:]],
+            "macro F1": table["macro_f1"].map("{:.3f}".format),
+            "log loss": table["log_loss"].map("{:.3f}".format),
+            "Brier": table["brier"].map("{:.3f}".format),
+        }
+        return pd.DataFrame(columns, table.index).rename_axis(None)
+
+    def __repr__(self) -> str:
+        parts = fill(self.method, 100), self.summary().to_string(), fill(self.verdict, 100)
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        table = self.summary().to_html(border=0)
+        return f"<p>{escape(self.method)}</p>{table}<p>{escape(self.verdict)}</p>"
+
+    @cached_property
+    def _unit(self) -> Ints:
+        scored = as_rated(self.data, self.cases.item)
+        position, units = np.searchsorted(scored.rated, self.cases.item), item_units(scored)
+        return units[position] if units.any() else position
+
+    @cached_property
+    def _scores(self) -> dict[str, dict[str, Jackknife]]:
+        scores = {n: jackknife(a, self.cases.truth, self._unit) for n, a in self.answers.items()}
+
+        def rank(name: str) -> list[float]:
+            return [round(scores[name][s].estimate, 9) for s in ("consensus_loss", "log_loss")]
+
+        return {name: scores[name] for name in sorted(scores, key=rank)}
+
+    def _known(self, model: str | None) -> str:
+        if model is not None and model not in self.answers:
+            raise InputError(f"No model {model!r} was compared. Use {listing(self.answers, 12)}.")
+        return self.best if model is None else model
+
+
+def _names(names: list[str]) -> str:
+    return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)

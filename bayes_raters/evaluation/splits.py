@@ -1,0 +1,144 @@
+"""What each fold shows a model, and what it then asks about."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.base.folds import item_folds, text_codes
+from bayes_raters.data.arrays import Bools, Ints
+from bayes_raters.data.errors import InputError
+from bayes_raters.data.ratings import Ratings
+
+TASKS = ("new_items", "rated_items")
+TARGETS = ("majority", "gold", "ratings")
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One fold.
+
+    Attributes
+    ----------
+    visible
+        For each rating, whether models may learn from it.
+    items
+        The positions of the items to predict.
+    evidence
+        For those items, the count of each label among the held-out ratings or gold.
+    new
+        Whether the items are new, with none of their ratings visible.
+    """
+
+    visible: Bools
+    items: Ints
+    evidence: Ints
+    new: bool
+
+
+def choose_task(data: Ratings, task: str | None, target: str) -> str:
+    """The task asked for, or the one that suits the data, once it is known to be possible."""
+    if task is not None and task not in TASKS:
+        raise InputError(f"task is {task!r}: give 'new_items' or 'rated_items'.")
+    if target not in TARGETS:
+        raise InputError(f"target is {target!r}: give 'majority', 'gold' or 'ratings'.")
+    if target == "gold" and (data.gold is None or (data.gold < 0).all()):
+        raise InputError("The target is gold, but no item has a gold label. Give a gold table.")
+    if not data.item_table.has_features and (task == "new_items" or target == "ratings"):
+        raise InputError(
+            "New items can only be predicted from features or text. Give an items table, or "
+            "score the majority of rated items."
+        )
+    if task == "rated_items" and target == "ratings":
+        raise InputError("Single ratings are scored on new items only. Use task='new_items'.")
+    return task or TASKS[0 if data.item_table.has_features else 1]
+
+
+def make_splits(
+    data: Ratings, task: str, target: str, folds: int | None, random_seed: int | None
+) -> list[Split]:
+    """The folds of a task that `choose_task` has passed."""
+    gold = data.gold if target == "gold" else None
+    if task == "new_items":
+        return _new_item_splits(data, gold, folds, random_seed)
+    if gold is not None:
+        items = data.rated[gold[data.rated] >= 0]
+        return [Split(np.ones(len(data), bool), items, _gold_counts(data, gold[items]), False)]
+    if not isinstance(folds, Integral) or folds < 2:
+        raise InputError(f"folds is {folds!r}: give 2 or more to hold out ratings.")
+    rng = np.random.default_rng(random_seed)
+    seat, panel = shuffled_seats(data, rng)
+    if panel.max(initial=0) < 2:
+        raise InputError(
+            "No item has two raters, so no rating can be held out. Give item features or gold."
+        )
+    # Each item's raters are dealt to the folds, starting where the last item's ended.
+    dealt = np.minimum(panel, folds) * (panel > 1)
+    order = np.argsort(_ranks(data.items))
+    start = np.empty_like(dealt)
+    start[order] = np.cumsum(dealt[order]) - dealt[order]
+    fold = np.where(panel[data.item] > 1, (start[data.item] + seat) % folds, -1)
+    return [held_out_ratings(data, fold != n, fold == n) for n in np.unique(fold[fold >= 0])]
+
+
+def held_out_ratings(data: Ratings, visible: Bools, judging: Bools) -> Split:
+    """A fold that scores rated items against the `judging` ratings."""
+    judges = data.take(judging)
+    return Split(visible, judges.rated, judges.votes[judges.rated], False)
+
+
+def shuffled_seats(data: Ratings, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Each rating's place in a random order of its item's raters, and each item's rater count.
+
+    A rater's repeats share a place, so that one never predicts another. The draw follows the
+    ids, so that it does not depend on the order of the rows.
+    """
+    rank = _ranks(data.items)
+    keys = rank[data.item] * len(data.raters) + _ranks(data.raters)[data.rater]
+    pairs, pair = np.unique(keys, return_inverse=True)
+    item = pairs // len(data.raters)
+    panel = np.bincount(item, minlength=len(rank))
+    seat = np.empty_like(item)
+    shuffled = np.argsort(item + rng.random(len(item)) / 2)
+    seat[shuffled] = np.arange(len(item)) - (np.cumsum(panel) - panel)[item]
+    return seat[pair], panel[rank]
+
+
+def as_rated(data: Ratings, items: Ints) -> Ratings:
+    """Stand-in ratings of just these items, for asking about their folds and units."""
+    blank = np.zeros_like(items)
+    return Ratings(items, blank, blank, data.item_table, data.rater_table, data.labels)
+
+
+def _new_item_splits(
+    data: Ratings, gold: Ints | None, folds: int | None, random_seed: int | None
+) -> list[Split]:
+    pool = data.rated if gold is None else np.union1d(data.rated, np.flatnonzero(gold >= 0))
+    text, splits = text_codes(data), []
+    for items in item_folds(as_rated(data, pool), folds, random_seed):
+        # A text that two groups share would otherwise be learned from one and scored in the other.
+        hidden = np.isin(text, text[items]) & (text >= 0)
+        hidden[items] = True
+        if gold is None:
+            evidence = data.votes[items]
+        else:
+            items = items[gold[items] >= 0]
+            evidence = _gold_counts(data, gold[items])
+        if not len(items):
+            continue
+        if hidden[data.item].all():
+            raise InputError(
+                "A fold leaves nothing to learn from: every rated item shares its group or text "
+                "with a held-out one. Use more folds, or drop the group or text column."
+            )
+        splits.append(Split(~hidden[data.item], items, evidence, True))
+    return splits
+
+
+def _gold_counts(data: Ratings, gold: Ints) -> Ints:
+    return np.eye(len(data.labels), dtype=np.intp)[gold]
+
+
+def _ranks(ids: pd.Index) -> Ints:
+    return np.argsort(ids.astype(str).argsort())
