@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayes_raters.data.arrays import Ints
+from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.features import item_fields, items_table
+from bayes_raters.data.options import Options
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Items:
     """Items with their features, text and groups, all in the order of ``table.index``.
 
@@ -35,13 +38,35 @@ class Items:
     matrix: csr_array | None = None
 
     @classmethod
-    def from_frame(cls, frame: Any) -> Items:
-        """Read a frame shaped like the items table. `Items` pass through unchanged."""
+    def from_frame(cls, frame: Any, *, features: Any = None, **options: Any) -> Items:
+        """Read a pandas, Polars or Arrow frame shaped like the items table.
+
+        Parameters
+        ----------
+        frame
+            Ids in an ``item`` column or the index, optionally ``group`` and ``text``, then
+            features. A bare matrix has its rows numbered from 0. `Items` pass through unchanged.
+        features
+            A dense or sparse matrix, such as embeddings, with a row per row of `frame`.
+        **options
+            `item`, `group`, `text` and `feature_columns`, as in `read_ratings`.
+
+        Examples
+        --------
+        >>> Items.from_frame(pd.DataFrame({"item": ["a", "b"], "size": [3, 5]})).ids.tolist()
+        ['a', 'b']
+        """
         if isinstance(frame, Items):
+            if features is not None:
+                raise InputError(
+                    "Items are complete: give features= with a frame or a list of ids."
+                )
             return frame
-        table = frame.set_index("item") if "item" in frame else frame.rename_axis("item")
-        features = table.drop(columns=["text", "group"], errors="ignore")
-        return cls(features, table.get("text"), table.get("group"))
+        table, features = items_table(frame, features)
+        chosen = Options(**options)
+        if chosen.item is not None:
+            table.with_index_as_columns().column(chosen.item, "item")
+        return cls(**item_fields(table, features, chosen))
 
     @property
     def ids(self) -> pd.Index:
@@ -61,6 +86,19 @@ class Items:
             None if self.group is None else self.group.iloc[rows],
             None if self.matrix is None else self.matrix[rows],
         )
+
+    def describe(self) -> str:
+        """What there is to predict from, in a few words."""
+        columns = self.table.columns
+        parts = [f"{len(columns):,} ({listing(columns, 4)})"] if len(columns) else []
+        if self.matrix is not None:
+            parts.append(f"{self.matrix.shape[1]:,} sparse")
+        if self.text is not None:
+            parts.append("text")
+        return " and ".join(parts) or "none"
+
+    def __repr__(self) -> str:
+        return f"Items: {len(self):,}; features: {self.describe()}"
 
     def __len__(self) -> int:
         return len(self.table)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.data.arrays import Bools, Floats, Ints
+from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.items import Items
+from bayes_raters.data.joining import Sources
+from bayes_raters.data.long import long_fields
+from bayes_raters.data.options import Options
+from bayes_raters.data.related import unite_items, unite_raters
+from bayes_raters.data.table import Table
+from bayes_raters.data.wide import wide_fields
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,30 +63,54 @@ class Ratings:
         items: Any = None,
         raters: Any = None,
         gold: Any = None,
+        features: Any = None,
+        item: Hashable = None,
+        rater: Hashable = None,
+        label: Hashable = None,
         order: Any = None,
+        **options: Any,
     ) -> Ratings:
-        """Build from a table with a row per rating."""
-        if items is None:
-            items = pd.DataFrame({"item": ratings["item"].unique()})
-        if raters is None:
-            raters = pd.DataFrame({"rater": ratings["rater"].unique()})
-        item_table, rater_table = Items.from_frame(items), raters.set_index("rater")
-        labels = pd.Index(order or sorted(ratings["label"].unique()), name="label")
-        known = None
-        if gold is not None:
-            known = labels.get_indexer(gold.set_index("item")["label"].reindex(item_table.ids))
-        times = {n: ratings[n].to_numpy(float) for n in ("seconds", "timestamp") if n in ratings}
-        return cls(
-            item_table.ids.get_indexer(ratings["item"]),
-            rater_table.index.get_indexer(ratings["rater"]),
-            labels.get_indexer(ratings["label"]),
-            item_table,
-            rater_table,
-            labels,
-            order is not None,
-            gold=known,
-            **times,
-        )
+        """Build from a pandas, Polars or Arrow frame with a row per rating.
+
+        The arguments are those of `read_ratings`, with frames in place of files.
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"task": [1, 1, 2], "worker": list("aba"), "label": list("yny")})
+        >>> Ratings.from_long(table).labels.tolist()
+        ['n', 'y']
+        """
+        chosen = Options(item=item, rater=rater, label=label, order=order, **options)
+        table = Table.of(ratings, "ratings")
+        return cls(**long_fields(table, chosen, Sources(items, raters, gold, features)))
+
+    @classmethod
+    def from_wide(
+        cls,
+        table: Any,
+        *,
+        items: Any = None,
+        raters: Any = None,
+        gold: Any = None,
+        features: Any = None,
+        counts: Hashable = None,
+        order: Any = None,
+        **options: Any,
+    ) -> Ratings:
+        """Build from a frame with a row per item and a column per rater. Blanks are missing.
+
+        The arguments are those of `read_ratings`, with frames in place of files. With `counts`,
+        a row is a pattern of ratings, and stands for that many items.
+
+        Examples
+        --------
+        >>> patterns = pd.DataFrame({"ann": [0, 0, 1], "bob": [0, 1, 1], "n": [40, 3, 7]})
+        >>> len(Ratings.from_wide(patterns, counts="n").items)
+        50
+        """
+        chosen = Options(counts=counts, order=order, **options)
+        sources = Sources(items, raters, gold, features)
+        return cls(**wide_fields(Table.of(table, "ratings"), chosen, sources))
 
     @property
     def items(self) -> pd.Index:
@@ -125,5 +156,126 @@ class Ratings:
             related={n: other.take(np.isin(other.item, item)) for n, other in self.related.items()},
         )
 
+    def require_disagreement(self) -> None:
+        """Refuse ratings that have one label only, from which no model can learn."""
+        if len(self.labels) < 2:
+            raise InputError(
+                f"Every rating is {listing(self.labels)}: there is only one class, and a model "
+                "needs at least two. Check that the right column is read as the label."
+            )
+
+    def with_related(self, **others: Ratings) -> Ratings:
+        """Attach other questions about the same items, by name.
+
+        All the questions then share one table of items and one of raters: these ratings' own,
+        followed by any that only the others have.
+
+        Examples
+        --------
+        >>> arousal = Ratings.from_wide({"ann": [0, 1], "bob": [1, 1]})
+        >>> valence = Ratings.from_wide({"bob": ["sad", "glad"], "cy": ["sad", "sad"]})
+        >>> arousal.with_related(valence=valence).raters.tolist()
+        ['ann', 'bob', 'cy']
+        """
+        questions = {**self.related, **others}
+        items, raters, places = self.item_table, self.rater_table, {}
+        for name, other in questions.items():
+            if not isinstance(other, Ratings):
+                raise InputError(f"The related question {name!r} must be Ratings. Read it first.")
+            items, item_places = unite_items(items, other.item_table, name)
+            raters, rater_places = unite_raters(raters, other.rater_table)
+            places[name] = item_places, rater_places
+
+        def moved(data: Ratings, item_places: Ints, rater_places: Ints) -> Ratings:
+            gold = None
+            if data.gold is not None:
+                gold = np.full(len(items), -1)
+                gold[item_places] = data.gold
+            item, rater = item_places[data.item], rater_places[data.rater]
+            shared: dict[str, Any] = {"item_table": items, "rater_table": raters, "related": {}}
+            return replace(data, item=item, rater=rater, gold=gold, **shared)
+
+        main = moved(self, np.arange(len(self.items)), np.arange(len(self.raters)))
+        return replace(main, related={n: moved(q, *places[n]) for n, q in questions.items()})
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rating: item, rater, label, and the seconds and timestamp where known.
+
+        Examples
+        --------
+        >>> Ratings.from_wide({"ann": ["yes"], "bob": ["no"]}).to_frame()
+           item rater label
+        0     0   ann   yes
+        1     0   bob    no
+        """
+        label = self.labels[self.label]
+        if self.ordered:
+            label = pd.Categorical.from_codes(self.label, self.labels.rename(None), ordered=True)
+        columns = {"item": self.items[self.item], "rater": self.raters[self.rater], "label": label}
+        times = {"seconds": self.seconds, "timestamp": self.timestamp}
+        return pd.DataFrame(columns | {name: t for name, t in times.items() if t is not None})
+
+    def design(self) -> pd.DataFrame:
+        """The design in words: a row per aspect, such as items or labels, in a column ``value``.
+
+        Examples
+        --------
+        >>> Ratings.from_wide({"ann": [0, 1], "bob": [1, 1]}).design().loc["labels", "value"]
+        '0 (25%), 1 (75%)'
+        """
+        per_item = np.bincount(self.item, minlength=len(self.items))
+        pairs = len(pd.unique(self.item * len(self.raters) + self.rater))
+        cells = len(self.rated) * np.count_nonzero(self.rater_counts)
+        shares = np.bincount(self.label, minlength=len(self.labels)) / max(len(self), 1)
+        labels = [f"{name} ({100 * s:.3g}%)" for name, s in zip(self.labels, shares, strict=True)]
+        if len(labels) > 12:
+            labels[10:] = [f"… {len(labels):,} in all"]
+        group = self.item_table.group
+        times = {"seconds": self.seconds, "timestamps": self.timestamp}
+        rows = {
+            "ratings": f"{len(self):,}",
+            "items": _tally(per_item, "unrated"),
+            "raters": _tally(self.rater_counts, "without ratings"),
+            "labels": (" < " if self.ordered else ", ").join(labels),
+            "ratings per item": _spread(per_item),
+            "ratings per rater": _spread(self.rater_counts),
+            "coverage": "complete"
+            if pairs == cells
+            else f"{100 * pairs / cells:.3g}% of item × rater pairs",
+            "repeated ratings": pairs < len(self) and f"{len(self) - pairs:,}",
+            "features": self.item_table.describe(),
+            "groups": group is not None and f"{group.nunique():,}",
+            "rater attributes": listing(self.rater_table.columns, 8),
+            "times": " and ".join(name for name, values in times.items() if values is not None),
+            "gold": self.gold is not None and f"{np.count_nonzero(self.gold >= 0):,} items",
+            "related questions": listing(self.related),
+        }
+        known = {aspect: value for aspect, value in rows.items() if value}
+        return pd.Series(known, name="value").rename_axis("design").to_frame()
+
+    def __repr__(self) -> str:
+        lines = [f"{aspect:<18} {value}" for aspect, value in self.design()["value"].items()]
+        return "\n    ".join([type(self).__name__, *lines])
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            table = self.design().to_html(header=False, index_names=False, escape=True)
+        # Notebooks would typeset the text between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+
     def __len__(self) -> int:
         return len(self.item)
+
+
+def _tally(counts: Ints, idle: str) -> str:
+    active = np.count_nonzero(counts)
+    return f"{active:,}" + (
+        f", and {len(counts) - active:,} {idle}" if active < len(counts) else ""
+    )
+
+
+def _spread(counts: Ints) -> str:
+    counts = counts[counts > 0]
+    if not len(counts) or counts.min() == counts.max():
+        return f"{counts.max(initial=0):,}"
+    return f"{counts.min():,} to {counts.max():,}, median {np.median(counts):,.10g}"

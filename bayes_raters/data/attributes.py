@@ -1,0 +1,198 @@
+"""Tables with a row per item or per rater, and the typed columns that describe them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data.arrays import Bools, Ints
+from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.ids import factorize, first_rows, read_ids, spelling, tidy_text
+from bayes_raters.data.names import is_unnamed, named, plain
+from bayes_raters.data.numbers import read_numbers
+from bayes_raters.data.table import Table
+from bayes_raters.data.times import as_seconds
+
+
+def keyed(table: Table, role: str, hint: Hashable = None) -> tuple[Table, pd.Index, Ints]:
+    """A table's other columns with one row per id, the ids, and the positions of the rows kept.
+
+    `hint` is what the ratings call the id column. An id may be repeated only with the same values.
+    """
+    column = _id_column(table, role, hint)
+    if column is None:
+        column = role
+        table = replace(
+            table, frame=table.frame.assign(**{role: table.frame.index.to_flat_index()})
+        )
+    kept = np.arange(len(table.frame))
+    if (blank := factorize(table, column)[0] < 0).any():
+        blank[blank] = blank_rows(table.frame[blank])
+        kept, table = kept[~blank], table.rows(~blank)
+    codes, ids = read_ids(table, column, role)
+    others = [c for c in table.columns if c != column and not is_unnamed(c) and plain(c) != "id"]
+    if repeated := [c for c in others if f"{c} (2)" in table.frame.columns]:
+        raise InputError(
+            f"{table.source} has several columns headed {listing(repeated)}. Rename or delete one."
+        )
+    if len(ids) < len(codes):
+        first = first_rows(codes, len(ids))
+        for name in others:
+            cells = _comparable(table, name)
+            if (differs := cells != cells[first][codes]).any():
+                row = differs.argmax()
+                raise table.fault(
+                    name,
+                    row,
+                    f"conflicting rows for {role} {listing([ids[codes[row]]])}: an earlier row has "
+                    f"another value. Keep one row for each {role}.",
+                )
+        kept, table = kept[first], table.rows(first)
+    return replace(table, frame=table.frame[others]), ids, kept
+
+
+def blank_rows(frame: pd.DataFrame) -> Bools:
+    """Which rows hold nothing but spaces."""
+    blank = np.ones(len(frame), bool)
+    for _, cells in frame.items():
+        if blank.any():
+            blank &= tidy_text(cells.astype("str")).isna().to_numpy()
+    return blank
+
+
+def typed(table: Table, columns: Sequence[Hashable], ids: pd.Index) -> pd.DataFrame:
+    """Columns as finite numbers with NaN for a blank, booleans or categories, indexed by `ids`."""
+    frame = table.frame[list(columns)]
+    plain_numbers = [isinstance(d, np.dtype) and d.kind in "biuf" for d in frame.dtypes]
+    if not all(plain_numbers):
+        frame = frame.infer_objects()
+        texts = [
+            c
+            for c, d in frame.dtypes.items()
+            if d == "str" or (_is_text(d) and not _holds_lists(frame[c]))
+        ]
+        numbers = read_numbers(table, texts)
+        converted: dict[Hashable, Any] = {}
+        for name in columns:
+            if name in numbers:
+                converted[name] = _whole(numbers[name])
+            elif _holds_lists(cells := frame[name]):
+                converted |= _spread(table, name)
+            else:
+                converted[name] = _convert(cells).array
+        frame = pd.DataFrame(converted, copy=True)
+    frame = frame.set_axis(ids).rename(columns=str)
+    floats = frame.select_dtypes("floating")
+    if (endless := np.isinf(floats.to_numpy())).any():
+        row, column = np.argwhere(endless)[0]
+        raise table.fault(
+            floats.columns[column],
+            row,
+            f"{ids.name} {listing([ids[row]])} has an infinite value. "
+            "Give a finite number, or leave the cell blank.",
+        )
+    return frame
+
+
+def read_raters(source: Any, hint: Hashable = None) -> pd.DataFrame:
+    """The raters' attributes, indexed by rater."""
+    table, ids, _ = keyed(Table.of(source, "raters"), "rater", hint)
+    return typed(table, table.columns, ids)
+
+
+def categories(cells: pd.Series) -> pd.Series:
+    """Text with each category as it is most often spelled: "Male" beside many "male" is "male"."""
+    text = tidy_text(cells.astype("str"))
+    counts = text.value_counts().sort_index().sort_values(kind="stable")
+    if len(counts) > 1000:
+        return text
+    # Single letters often differ by case alone, as the keys of C and c do.
+    keys = {v: spelling(v) if len(v) > 1 and not v[0].isdigit() else v for v in counts.index}
+    commonest = {key: value for value, key in keys.items()}
+    if len(commonest) == len(keys):
+        return text
+    return text.map({value: commonest[key] for value, key in keys.items()})
+
+
+def _id_column(table: Table, role: str, hint: Hashable) -> Hashable:
+    """The column of ids, or None for a frame's index."""
+    if table.lookup(role) is not None:
+        return table.lookup(role)
+    if hint is not None and table.lookup(hint) is not None:
+        return table.lookup(hint)
+    if table.has_own_index and not named(table.columns, role, 1):
+        return None
+    if table.has_own_index and table.frame.index.name is not None:
+        return None
+    # A feature may be called "image" or "case", so a less sure name must also lead the table.
+    leading = [column for column in table.columns if not is_unnamed(column)][:1]
+    found = named(table.columns, role, 1) or named(leading, role) or named(table.columns, role)
+    found = [column for column in found if column in leading or _is_unique(table, column)] or [
+        column for column in table.columns if plain(column) == "id"
+    ]
+    if len(found) == 1:
+        return found[0]
+    if not found and table.columns and is_unnamed(table.columns[0]):
+        return table.columns[0]
+    if not found and not table.from_file:
+        return None
+    raise InputError(
+        f"{table.source} has no single {role} column among {listing(found or table.columns, 12)}. "
+        f"Head the column of ids {role!r}."
+    )
+
+
+def _is_unique(table: Table, column: Hashable) -> bool:
+    return table.frame[column].dtype.kind != "f" and table.frame[column].is_unique
+
+
+def _comparable(table: Table, column: Hashable) -> Ints:
+    cells = table.frame[column]
+    if _holds_lists(cells):
+        return cells.map(tuple, na_action="ignore").factorize()[0]
+    return factorize(table, column)[0]
+
+
+def _is_text(dtype: Any) -> bool:
+    return not isinstance(dtype, pd.CategoricalDtype) and dtype.kind in "OU"
+
+
+def _holds_lists(cells: pd.Series) -> bool:
+    if not _is_text(cells.dtype) or cells.dtype == "str":
+        return False
+    return any(isinstance(cell, list | np.ndarray) for cell in cells.dropna().iloc[:1])
+
+
+def _spread(table: Table, column: Hashable) -> dict[Hashable, Any]:
+    """A column of embeddings as a column per dimension."""
+    try:
+        values = np.stack(table.frame[column].tolist()).astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{table.source}, column {str(column)!r}, holds lists that are not all numbers of "
+            "one length. Give an embedding for every row, or drop the column."
+        ) from error
+    return {f"{column}_{n}": part for n, part in enumerate(values.reshape(len(values), -1).T)}
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    exact = (np.abs(values) < 2**53).all() and (values % 1 == 0).all()
+    return values.astype(np.int64) if exact else values
+
+
+def _convert(cells: pd.Series) -> pd.Series:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells
+    if cells.dtype.kind in "mM":
+        return pd.Series(as_seconds(cells))
+    if _is_text(cells.dtype):
+        cells = categories(cells)
+        lower = cells.str.lower()
+        if not lower.dropna().isin(("true", "false")).all():
+            return cells
+        cells = (lower == "true").astype("boolean").mask(lower.isna())
+    if isinstance(cells.dtype, np.dtype):
+        return cells
+    return pd.Series(cells.to_numpy(float, na_value=np.nan) if cells.hasnans else cells.tolist())

@@ -1,0 +1,14 @@
+"""The exports of labelling tools, each turned into a table with a row per rating."""
+
+from bayes_raters.data.exports import label_studio, mturk, toloka
+from bayes_raters.data.exports.answers import to_long
+from bayes_raters.data.options import Options
+from bayes_raters.data.table import Table
+
+
+def read_export(table: Table, options: Options) -> tuple[Table, Options] | None:
+    """The ratings in a tool's export and the options that read them; None for any other table."""
+    for tool in (mturk, toloka, label_studio):
+        if tool.recognises(table):
+            return to_long(table, *tool.answers(table, options), options)
+    return None

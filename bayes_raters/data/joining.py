@@ -1,0 +1,227 @@
+"""Joining the tables of items, raters and gold to the ratings."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data import limits
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.attributes import keyed, read_raters
+from bayes_raters.data.errors import InputError, listing, option
+from bayes_raters.data.features import item_fields, items_table
+from bayes_raters.data.ids import factorize, match, recode, refuse_twins, spelling, unite
+from bayes_raters.data.items import Items
+from bayes_raters.data.labels import locate
+from bayes_raters.data.names import named
+from bayes_raters.data.numbers import MISSING
+from bayes_raters.data.options import Options
+from bayes_raters.data.table import Table, log
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The tables that a user gave beside the ratings, or None."""
+
+    items: Any = None
+    raters: Any = None
+    gold: Any = None
+    features: Any = None
+
+    @property
+    def has_items(self) -> bool:
+        """Whether the items are described apart from the ratings."""
+        return self.items is not None or self.features is not None
+
+
+@dataclass(frozen=True)
+class Coded:
+    """What a table of ratings holds, in any layout.
+
+    Attributes
+    ----------
+    item, rater, label
+        For each rating, positions in `items`, `raters` and `labels`.
+    about_items, about_raters
+        What the table itself says about each of `items` and `raters`, or None.
+    """
+
+    source: str
+    item: Ints
+    rater: Ints
+    label: Ints
+    items: pd.Index
+    raters: pd.Index
+    labels: pd.Index
+    ordered: bool
+    about_items: Table | None = None
+    about_raters: Table | None = None
+
+
+def join(coded: Coded, options: Options, sources: Sources) -> dict[str, Any]:
+    """The fields of `Ratings`, apart from the times."""
+    limits.require_within(len(coded.item), limits.RATINGS, coded.source, "ratings", "Split it.")
+    limits.require_within(
+        len(coded.raters),
+        limits.RATERS,
+        coded.source,
+        "raters",
+        f"Name the right column with {option('rater')}.",
+    )
+    table, features = None, sources.features
+    if sources.has_items and not isinstance(sources.items, Items):
+        table, features = items_table(sources.items, features)
+    items, item = _join_items(coded, options, sources, table, features)
+    raters, rater = _join_raters(coded, options, sources.raters)
+    gold = None
+    if sources.gold is not None:
+        gold = _gold(_gold_table(sources.gold), options, items.ids, coded.labels)
+    else:
+        for holder in (table, coded.about_items):
+            if gold is None and holder is not None and named(holder.columns, "gold"):
+                gold = _gold(holder, options, items.ids, coded.labels)
+    return {
+        "item": item,
+        "rater": rater,
+        "label": coded.label,
+        "item_table": items,
+        "rater_table": raters,
+        "labels": coded.labels,
+        "ordered": coded.ordered,
+        "gold": gold,
+    }
+
+
+def _join_items(
+    coded: Coded, options: Options, sources: Sources, table: Table | None, features: Any
+) -> tuple[Items, Ints]:
+    own = Items(pd.DataFrame(index=coded.items))
+    if coded.about_items is not None:
+        own = Items(**item_fields(coded.about_items, None, Options()))
+    if not sources.has_items:
+        # Where texts are their own ids, "Hello" and "hello" are rightly two items.
+        if own.text is None:
+            refuse_twins(coded.items, coded.source)
+        _require_groups(own, coded.item, coded.source)
+        return own, coded.item
+
+    if table is None:
+        items, source = Items.from_frame(sources.items, features=features), "The items table"
+    else:
+        # A column named by text= or group= may stand in either table.
+        elsewhere: dict[str, Any] = {
+            role: None
+            for role in ("text", "group")
+            if getattr(own, role) is not None and table.lookup(getattr(options, role)) is None
+        }
+        items = Items(**item_fields(table, features, replace(options, **elsewhere)))
+        source = table.source
+    places = match(coded.items, items.ids)
+    item = places[coded.item]
+    if (item < 0).any():
+        absent = coded.items[np.unique(coded.item[item < 0])]
+        raise InputError(
+            f"{source} has no row for {len(absent):,} of the rated items: {listing(absent)}. "
+            f"Its item ids are {listing(items.ids, 3) or 'missing'}. Add a row for each."
+        )
+    rated = np.flatnonzero(np.bincount(item))
+    _require_features(items, rated, source)
+    for role in ("text", "group"):
+        if getattr(items, role) is None and (values := getattr(own, role)) is not None:
+            values = values[places >= 0].set_axis(items.ids[places[places >= 0]]).reindex(items.ids)
+            items = replace(items, **{role: values.fillna("") if role == "text" else values})
+    _require_groups(items, item, source)
+    return items, item
+
+
+def _require_features(items: Items, rated: Ints, source: str) -> None:
+    if not items.has_features or items.matrix is not None:
+        return
+    bare = items.table.isna().to_numpy().all(axis=1)
+    if items.text is not None:
+        bare = bare & (items.text == "").to_numpy()
+    if len(empty := rated[bare[rated]]):
+        raise InputError(
+            f"{source} has no features for the rated items {listing(items.ids[empty])}: every "
+            "cell is blank. Fill some in, or remove those items' ratings."
+        )
+
+
+def _require_groups(items: Items, item: Ints, source: str) -> None:
+    if items.group is not None and len(blank := item[items.group.isna().to_numpy()[item]]):
+        raise InputError(
+            f"{source} gives no group for the rated items {listing(items.ids[np.unique(blank)])}. "
+            "Give each a group, of its own if it belongs to none."
+        )
+
+
+def _join_raters(coded: Coded, options: Options, source: Any) -> tuple[pd.DataFrame, Ints]:
+    if source is None:
+        refuse_twins(coded.raters, coded.source)
+        if coded.about_raters is None:
+            return pd.DataFrame(index=coded.raters), coded.rater
+        return read_raters(coded.about_raters), coded.rater
+    table = Table.of(source, "raters")
+    listed = read_raters(table, options.rater)
+    ids, places = unite(listed.index, coded.raters)
+    if (places >= len(listed)).all():
+        raise InputError(
+            f"{table.source} lists none of the raters {listing(coded.raters, 3)}. "
+            "Give it a column 'rater' with the same ids as the ratings."
+        )
+    refuse_twins(ids, coded.source, len(listed))
+    if len(ids) > len(listed):
+        log.warning(
+            "%s has no row for the raters %s, so their attributes are unknown.",
+            table.source,
+            listing(ids[len(listed) :]),
+        )
+        listed = listed.astype(dict.fromkeys(listed.select_dtypes(bool), float)).reindex(ids)
+    return listed, places[coded.rater]
+
+
+def _gold_table(source: Any) -> Table:
+    if isinstance(source, dict) and not any(pd.api.types.is_list_like(v) for v in source.values()):
+        source = pd.Series(source)
+    return Table.of(source, "gold")
+
+
+def _gold_column(table: Table, hint: Hashable) -> Hashable:
+    if len(table.columns) == 1:
+        return table.columns[0]
+    found = named(table.columns, "gold") or named(table.columns, "label")
+    if not found and hint is not None and table.lookup(hint) is not None:
+        return table.lookup(hint)
+    if len(found) != 1:
+        raise InputError(
+            f"{table.source} has no single column of gold labels among "
+            f"{listing(found or table.columns, 12) or 'its columns'}. Head one 'gold'."
+        )
+    return found[0]
+
+
+def _gold(table: Table, options: Options, items: pd.Index, labels: pd.Index) -> Ints:
+    """Each item's known label. Gold never adds an item or a label: that would change the fits."""
+    table, ids, _ = keyed(table, "item", options.item)
+    column = _gold_column(table, options.label)
+    codes, values = factorize(table, column)
+    places, positions = match(ids, items), locate(values, labels)
+    if (places < 0).all():
+        raise InputError(
+            f"{table.source} has none of the items {listing(items, 3)}. "
+            "Give it a column 'item' with the same ids as the ratings."
+        )
+    absent = {*MISSING, *(spelling(value) for value in options.missing or ())}
+    for code in np.unique(codes[(places >= 0) & (codes >= 0)]):
+        if positions[code] < 0 and spelling(values[code]) not in absent:
+            raise table.fault(
+                column,
+                (codes == code).argmax(),
+                f"the gold label {listing([values[code]])} is none of the raters' labels "
+                f"{listing(labels, 12)}. Correct it, or leave the cell blank.",
+            )
+    gold = np.full(len(items), -1)
+    gold[places[places >= 0]] = recode(codes, positions)[places >= 0]
+    return gold

@@ -1,0 +1,174 @@
+"""The labels that the raters chose among."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data import limits
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.errors import InputError, listing, option
+from bayes_raters.data.ids import factorize, recode, spelling
+from bayes_raters.data.numbers import MISSING, parse
+from bayes_raters.data.options import Options
+from bayes_raters.data.table import Table
+
+_FEW = 20  # so few distinct values are never taken for free text
+_SPELLINGS = 10  # the most spellings per label that are worth merging before the limit is checked
+
+
+def read_labels(table: Table, column: Hashable, options: Options) -> tuple[Ints, pd.Index, bool]:
+    """Each row's position among the labels, or -1 for no rating; the labels; whether ordered."""
+    codes, values = factorize(table, column)
+    _require_few(table, column, len(values), _SPELLINGS * limits.LABELS)
+    absent = {spelling(value) for value in options.missing or ()}
+    used = [n for n, value in enumerate(values.tolist()) if spelling(value) not in absent]
+    if len(used) < len(values):
+        codes, values = recode(codes, pd.Index(used).get_indexer(range(len(values)))), values[used]
+    if not len(values):
+        raise InputError(f"{table.source} has no ratings: column {str(column)!r} is empty.")
+
+    order, dtype = options.order, table.frame[column].dtype
+    if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        order = [label for label in dtype.categories if spelling(label) not in absent]
+    if order is None:
+        counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+        _refuse_doubtful(table, column, codes, values, counts, options.missing is not None)
+        values = _commonest_spellings(_typed(values) if table.untyped else values, counts)
+        labels = values.unique()
+        labels = (
+            labels[np.argsort(labels.map(str))] if labels.dtype == object else labels.sort_values()
+        )
+        positions = labels.get_indexer(values)
+    else:
+        labels = _in_order(order, _typed(values) if table.untyped else values)
+        positions = locate(values, labels)
+        if (positions < 0).any():
+            stray = positions.argmin()
+            raise table.fault(
+                column,
+                (codes == stray).argmax(),
+                f"the label {listing([values[stray]])} is not in the order {listing(labels, 12)}. "
+                f"Add it to {option('order')}, or to {option('missing')} if it means no rating.",
+            )
+    _require_few(table, column, len(labels), limits.LABELS)
+    return recode(codes, positions), labels.rename("label"), order is not None
+
+
+def locate(values: pd.Index, labels: pd.Index) -> Ints:
+    """The position of each value among `labels` however it is spelled, or -1."""
+    exact = {str(label): n for n, label in enumerate(labels.tolist())}
+    loose = {_key(label): n for n, label in enumerate(labels.tolist())}
+    if labels.dtype.kind in "biu" and set(labels.tolist()) <= {0, 1}:
+        for n, label in enumerate(labels.tolist()):
+            loose |= {str(int(label)): n, str(bool(label)).lower(): n}
+    found = [exact.get(str(value), loose.get(_key(value), -1)) for value in values.tolist()]
+    return np.array(found, np.intp)
+
+
+def _key(value: Any) -> str:
+    text = spelling(value)
+    return text.replace(",", ".").rstrip("0") if re.fullmatch(r"-?\d+[.,]\d+", text) else text
+
+
+def _typed(values: pd.Index) -> pd.Index:
+    """Text as the numbers or booleans that it all spells, else as it is. 007 is not a number."""
+    if values.dtype != "str":
+        return values
+    text = pd.Series([spelling(value) for value in values], dtype="str")
+    if text.isin(("true", "false")).all():
+        return pd.Index(text == "true")
+    if not values.str.match(r"0\d").any():
+        for mark in ".,":
+            numbers = parse(text, mark)
+            if np.isfinite(numbers).all():
+                whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
+                return pd.Index(numbers.astype(np.int64) if whole else numbers)
+    return values
+
+
+def _commonest_spellings(values: pd.Index, counts: Ints) -> pd.Index:
+    """Each value as its label is most often spelled: "Yes" beside many "yes" is "yes"."""
+    if values.dtype.kind != "O":
+        return values
+    cells = values.tolist()
+    # Codes such as 01 and 001 are not spellings of one number.
+    keys = [str(v) if re.fullmatch(r"0\d+", str(v)) else _key(v) for v in cells]
+    ranked = sorted(
+        range(len(cells)), key=lambda n: (counts[n], -len(str(cells[n])), str(cells[n]))
+    )
+    commonest = {keys[n]: cells[n] for n in ranked}
+    return pd.Index([commonest[key] for key in keys], tupleize_cols=False)
+
+
+def _in_order(order: Sequence[Any], values: pd.Index) -> pd.Index:
+    """The labels of `order`. Typed at a shell, they are text even where the ratings are numbers."""
+    labels = pd.Index(order, tupleize_cols=False)
+    if values.dtype.kind in "biuf" and labels.dtype == "str":
+        labels = _typed(labels)
+    if labels.has_duplicates or labels.hasnans or not len(labels):
+        raise InputError(f"{option('order')} must list each label once, not {listing(order, 12)}.")
+    return labels
+
+
+def _require_few(table: Table, column: Hashable, count: int, most: int) -> None:
+    if count > most:
+        limits.require_within(
+            count,
+            limits.LABELS,
+            f"{table.source}, column {str(column)!r},",
+            "different labels",
+            f"If it is free text, name the right column with {option('label')}; "
+            "if it is a measurement, round it.",
+        )
+
+
+def _refuse_doubtful(
+    table: Table, column: Hashable, codes: Ints, values: pd.Index, counts: Ints, missing_known: bool
+) -> None:
+    """Refuse values that are probably not labels: free text, lists, and marks for no rating."""
+
+    def fault(position: int, problem: str) -> InputError:
+        cell = listing([values[position]])
+        return table.fault(column, (codes == position).argmax(), f"{cell} {problem}")
+
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        raise fault(np.isinf(values).argmax(), "is not a label. Correct it or leave it blank.")
+    if values.dtype.kind != "O":
+        return
+    texts = [spelling(value) for value in values]
+    if len(set(texts)) > _FEW and _typed(values.map(str)).dtype == "str":
+        unshared = 2 * np.count_nonzero(counts == 1) > counts.sum()
+        sentences = np.mean([len(text.split()) for text in texts]) > 5 and np.median(counts) < 20
+        if unshared or sentences:
+            raise InputError(
+                f"{table.source}, column {str(column)!r}, looks like free text: it has "
+                f"{len(values):,} different labels, such as {listing(values, 2)}. "
+                f"Name the column of labels with {option('label')}."
+            )
+    known = set(texts)
+    parts = Counter(part for text in known for part in set(_split(text, ";|")))
+    for position, text in enumerate(texts):
+        listed = re.fullmatch(r"\[.*,.*\]|\{.*:.*\}", text)
+        joined = len(pieces := _split(text, ";|")) > 1 and any(parts[p] > 1 for p in pieces)
+        paired = len(pieces := _split(text, ",/+&\n")) > 1 and known.issuperset(pieces)
+        if listed or joined or paired:
+            raise fault(
+                position,
+                "holds several labels. Keep one, or ask about each label as a yes/no question.",
+            )
+    marks = [t in MISSING or bool(re.fullmatch(r"#[a-z/0]+[!?]|inf(inity)?", t)) for t in texts]
+    others = values[~np.array(marks)].map(str)
+    if any(marks) and not missing_known and len(others) and _typed(others).dtype != "str":
+        raise fault(
+            marks.index(True),
+            f"stands among numbers. If it means no rating, give it as {option('missing')}; "
+            "if it is a label, set that option to ''.",
+        )
+
+
+def _split(text: str, separators: str) -> list[str]:
+    return [part.strip() for part in re.split(f"[{re.escape(separators)}]", text) if part.strip()]

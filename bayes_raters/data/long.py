@@ -1,0 +1,87 @@
+"""A table with a row per rating."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+from bayes_raters.data import beside
+from bayes_raters.data.errors import InputError, option
+from bayes_raters.data.ids import first_rows, read_ids
+from bayes_raters.data.joining import Coded, Sources, join
+from bayes_raters.data.labels import read_labels
+from bayes_raters.data.options import Options
+from bayes_raters.data.table import Table
+from bayes_raters.data.times import read_seconds, read_timestamps
+
+
+def long_fields(table: Table, options: Options, sources: Sources) -> dict[str, Any]:
+    """The fields of `Ratings`. A row with a blank label is no rating."""
+    for name in ("counts", "rater_columns"):
+        if getattr(options, name) is not None:
+            raise InputError(f"{option(name)} is for a table with a column per rater. Drop it.")
+    table = table.with_index_as_columns()
+    roles = _roles(table, options)
+    # Labels go first, so that free text is refused before any other work is done.
+    label, labels, ordered = read_labels(table, roles["label"], options)
+    if label.min() < 0:
+        table, label = table.rows(label >= 0), label[label >= 0]
+    item, items = read_ids(table, roles["item"], "item")
+    rater, raters = read_ids(table, roles["rater"], "rater")
+    coded = Coded(table.source, item, rater, label, items, raters, labels, ordered)
+    coded = _with_columns_beside(coded, table, roles, options, sources)
+    hints: dict[str, Any] = {role: roles[role] for role in ("item", "rater", "label")}
+    fields = join(coded, replace(options, **hints), sources)
+    if roles["seconds"] is not None:
+        fields["seconds"] = read_seconds(table, roles["seconds"])
+    if roles["timestamp"] is not None:
+        fields["timestamp"] = read_timestamps(table, roles["timestamp"], options.day_first)
+    return fields
+
+
+def _roles(table: Table, options: Options) -> dict[str, Hashable]:
+    """The column that has each role, or None for a time that is not there."""
+    names = ("rater", "label", "item", "seconds", "timestamp")
+    given = {role: name for role in names if (name := getattr(options, role)) is not None}
+    roles = {role: table.column(name, role) for role, name in given.items()}
+    if len(set(roles.values())) < len(roles):
+        raise InputError(f"One column is named for two of {', '.join(roles)}. Give each its own.")
+    claimed = [options.text, options.group, *(options.feature_columns or ())]
+    for role in names:
+        if role in roles:
+            continue
+        taken = [*roles.values(), *(table.lookup(name) for name in claimed if name is not None)]
+        roles[role] = table.find(role, besides=taken)
+        if role == "item" and roles[role] is None:
+            roles[role] = table.find("text", options.text)
+        if role in names[:3] and roles[role] is None:
+            table.require(role, besides=taken)
+    return roles
+
+
+def _with_columns_beside(
+    coded: Coded, table: Table, roles: dict[str, Hashable], options: Options, sources: Sources
+) -> Coded:
+    """Add what the other columns say about the items and the raters."""
+    taken = [column for role, column in roles.items() if role != "item"]
+    wanted = beside.item_roles(table, options, sources, taken)
+    rest = [c for c in table.columns if c not in (*roles.values(), *wanted.values())]
+    prose: list[Hashable] = []
+    if rest and not sources.has_items and options.feature_columns is None:
+        features, prose = beside.item_columns(table, rest, coded.item, coded.label, coded.labels)
+        wanted |= {column: column for column in features}
+    cells = {
+        name: beside.one_per_item(table, column, coded.item, coded.items)
+        for name, column in wanted.items()
+    }
+    if prose and "text" not in cells:
+        parts = table.frame[prose].iloc[first_rows(coded.item, len(coded.items))]
+        cells["text"] = beside.joined_text(parts).reset_index(drop=True)
+    if cells:
+        coded = replace(coded, about_items=beside.per_id(table, cells, coded.item, coded.items))
+    if sources.raters is None and (
+        attributes := beside.rater_columns(table, rest, coded.item, coded.rater)
+    ):
+        first = table.frame[attributes].iloc[first_rows(coded.rater, len(coded.raters))]
+        cells = dict(first.reset_index(drop=True).items())
+        coded = replace(coded, about_raters=beside.per_id(table, cells, coded.rater, coded.raters))
+    return coded

@@ -1,0 +1,54 @@
+"""One table of items and one of raters for several questions."""
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.ids import unite
+from bayes_raters.data.items import Items
+
+
+def unite_items(ours: Items, theirs: Items, question: str) -> tuple[Items, Ints]:
+    """Our items followed by those that only they have, and where each of theirs now stands."""
+    ids, places = unite(ours.ids, theirs.ids)
+    new = np.flatnonzero(places >= len(ours))
+    if len(new) == len(theirs):
+        raise InputError(
+            f"The related question {question!r} shares no item with the main one: it has "
+            f"{listing(theirs.ids, 3)}, not {listing(ours.ids, 3)}. Use the same ids in both."
+        )
+    if not len(new):
+        return ours, places
+    extra = theirs.take(new)
+    matrix = ours.matrix
+    if matrix is not None:
+        from scipy.sparse import vstack
+
+        if extra.matrix is None or extra.matrix.shape[1] != matrix.shape[1]:
+            raise InputError(
+                f"Only the related question {question!r} has the items {listing(extra.ids)}, and "
+                "their sparse features are unknown. Give both questions the same items table."
+            )
+        matrix = vstack([matrix, extra.matrix], format="csr")
+    text = None if ours.text is None else _extend(ours.text, extra.text, ids).fillna("")
+    group = None if ours.group is None else _extend(ours.group, extra.group, ids)
+    table = _stack(ours.table, extra.table.reindex(columns=ours.table.columns), ids)
+    return Items(table, text, group, matrix), places
+
+
+def unite_raters(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
+    """Our raters followed by those that only they have, and where each of theirs now stands."""
+    ids, places = unite(ours.index, theirs.index)
+    extra = theirs[places >= len(ours)].reindex(columns=ours.columns)
+    return (_stack(ours, extra, ids) if len(extra) else ours), places
+
+
+def _stack(ours: pd.DataFrame, extra: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+    table = pd.concat([ours, extra.dropna(axis=1, how="all")]).set_axis(ids)
+    return table.astype({c: float for c in ours.select_dtypes(bool) if table[c].hasnans})
+
+
+def _extend(ours: pd.Series, extra: pd.Series | None, ids: pd.Index) -> pd.Series:
+    joined = pd.concat([ours, extra], ignore_index=True)
+    return joined.reindex(range(len(ids))).set_axis(ids)

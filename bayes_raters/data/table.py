@@ -1,0 +1,147 @@
+"""A user's table, from a file or any kind of frame, with what messages need to point into it."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from bayes_raters.data import limits
+from bayes_raters.data.arrays import Bools, Ints
+from bayes_raters.data.errors import InputError, listing, option
+from bayes_raters.data.names import named, plain
+
+log = logging.getLogger("bayes_raters")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns with distinct names.
+
+    Attributes
+    ----------
+    source
+        What messages call the table.
+    from_file
+        Whether the index holds row numbers and nothing else.
+    untyped
+        Whether every cell is text, as in a CSV file, so that "1" may stand for a number.
+    """
+
+    frame: pd.DataFrame
+    source: str
+    from_file: bool = False
+    untyped: bool = False
+
+    @classmethod
+    def of(cls, data: Any, kind: str) -> Table:
+        """Wrap a pandas, Polars or Arrow frame, a Series, a dict of columns or an array."""
+        if isinstance(data, Table):
+            return data
+        source = f"The {kind} table"
+        frame = _to_pandas(data, source)
+        limits.require_within(
+            frame.shape[1], limits.COLUMNS, source, "columns", "Pass a matrix as features=."
+        )
+        return cls(frame.set_axis(distinct_names(frame.columns), axis=1), source)
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The names of the columns."""
+        return list(self.frame.columns)
+
+    @property
+    def has_own_index(self) -> bool:
+        """Whether a frame's index holds ids, rather than the row numbers that pandas gave it."""
+        index = self.frame.index
+        return not self.from_file and (index.name is not None or index.dtype.kind not in "iu")
+
+    def with_index_as_columns(self) -> Table:
+        """The table with the named levels of its index among its columns."""
+        levels = [n for n in self.frame.index.names if n is not None and n not in self.frame]
+        return replace(self, frame=self.frame.reset_index(levels)) if levels else self
+
+    def rows(self, rows: Ints | Bools) -> Table:
+        """The table with only these rows."""
+        return replace(self, frame=self.frame.iloc[rows])
+
+    def lookup(self, name: Hashable) -> Hashable:
+        """The column that a user means by `name`, in any letter case, or None."""
+        if name in self.frame.columns:
+            return name
+        alike = [column for column in self.columns if plain(column) == plain(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: Hashable, keyword: str) -> Hashable:
+        """The column that a user named in the option `keyword`."""
+        if (found := self.lookup(name)) is None:
+            raise InputError(
+                f"{self.source} has no column {str(name)!r}. "
+                f"Give {option(keyword)} one of: {listing(self.columns, 12)}."
+            )
+        return found
+
+    def find(self, role: str, given: Hashable = None, besides: Iterable[Hashable] = ()) -> Hashable:
+        """The column that has a role: the one given, else the one named for it, else None."""
+        if given is not None:
+            return self.column(given, role)
+        taken = set(besides)
+        found = named((column for column in self.columns if column not in taken), role)
+        found += [twin for name in found if (twin := f"{name} (2)") in self.frame.columns]
+        if len(found) > 1:
+            remedy = "Keep one." if role == "gold" else f"Choose one with {option(role)}."
+            raise InputError(
+                f"{self.source} has several columns that could be the {role}: "
+                f"{listing(found)}. {remedy}"
+            )
+        return found[0] if found else None
+
+    def require(
+        self, role: str, given: Hashable = None, besides: Iterable[Hashable] = ()
+    ) -> Hashable:
+        """As `find`, but the column must be there."""
+        if (found := self.find(role, given, besides)) is None:
+            raise InputError(
+                f"{self.source} has no {role} column among {listing(self.columns, 12)}. "
+                f"Head one {role!r}, or name it with {option(role)}."
+            )
+        return found
+
+    def fault(self, column: Hashable, position: Any, problem: str) -> InputError:
+        """The error for the cell at this position of a column."""
+        row = self.frame.index[int(position)]
+        return InputError(f"{self.source}, row {row}, column {str(column)!r}: {problem}")
+
+
+def distinct_names(names: Iterable[Hashable]) -> list[Hashable]:
+    """Headings without stray spaces. A blank one is named as by pandas, a repeat as "name (2)"."""
+    seen: Counter[Hashable] = Counter()
+    result = []
+    for position, name in enumerate(names):
+        if isinstance(name, str):
+            name = name.strip() or f"Unnamed: {position}"
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
+
+
+def _to_pandas(data: Any, source: str) -> pd.DataFrame:
+    if isinstance(data, pd.Series):
+        return data.to_frame("label" if data.name is None else data.name)
+    if isinstance(data, pd.DataFrame):
+        return data
+    try:
+        if isinstance(data, Mapping | list | tuple) or type(data).__module__.startswith("numpy"):
+            return pd.DataFrame(data)
+        import narwhals
+
+        return narwhals.from_native(data).lazy().collect().to_pandas()
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{source} is a {type(data).__name__} that does not form a table. "
+            "Give a pandas, Polars or Arrow frame; read files with read_ratings or read_items."
+        ) from error

@@ -1,0 +1,127 @@
+"""A table with a row per item, or per pattern of ratings, and a column per rater."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data import beside, limits
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.attributes import blank_rows
+from bayes_raters.data.errors import InputError, listing, option
+from bayes_raters.data.ids import factorize, read_ids
+from bayes_raters.data.joining import Coded, Sources, join
+from bayes_raters.data.labels import read_labels
+from bayes_raters.data.options import Options
+from bayes_raters.data.panel import find_id_column, find_panel
+from bayes_raters.data.table import Table
+
+
+def wide_fields(table: Table, options: Options, sources: Sources) -> dict[str, Any]:
+    """The fields of `Ratings`. A blank cell is no rating."""
+    for name in ("rater", "label", "seconds", "timestamp"):
+        if getattr(options, name) is not None:
+            raise InputError(f"{option(name)} is for a table with a row per rating. Drop it.")
+    if table.from_file:
+        table = table.rows(~blank_rows(table.frame))
+    if table.frame.empty:
+        raise InputError(f"{table.source} has no ratings. Give a row for each item.")
+    key = find_id_column(table, options)
+    roles = beside.item_roles(table, options, sources, ())
+    if options.rater_columns is not None:
+        roles = {n: c for n, c in roles.items() if c not in options.rater_columns}
+    panel, counts, prose = find_panel(table, options, [key, *roles.values()])
+    if counts is not None:
+        table = table.rows(
+            np.repeat(np.arange(len(table.frame)), _counts(table, counts, len(panel)))
+        )
+    items = _item_ids(table, key, numbered=counts is not None)
+
+    cells, row, rater = _stack(table, panel)
+    label, labels, ordered = read_labels(cells, "label", options)
+    order = np.flatnonzero(label >= 0)
+    order = order[np.argsort(row[order], kind="stable")]
+    about = {name: table.frame[column].reset_index(drop=True) for name, column in roles.items()}
+    if prose and "text" not in about:
+        about["text"] = beside.joined_text(table.frame[prose]).reset_index(drop=True)
+    coded = Coded(
+        table.source, row[order], rater[order], label[order], items, _rater_ids(table, panel),
+        labels, ordered,
+        beside.per_id(table, about, np.arange(len(items)), items) if about else None,
+    )  # fmt: skip
+    return join(coded, replace(options, item=key), sources)
+
+
+def _counts(table: Table, column: Hashable, raters: int) -> Ints:
+    counts = pd.to_numeric(table.frame[column], errors="coerce").to_numpy(float, na_value=np.nan)
+    if not (whole := np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts))).all():
+        row = whole.argmin()
+        raise table.fault(
+            column,
+            row,
+            f"{listing([table.frame[column].iloc[row]])} is not a count. Give a whole number.",
+        )
+    limits.require_within(
+        counts.sum() * raters, limits.RATINGS, table.source, "ratings", "Check the counts."
+    )
+    return counts.astype(np.intp)
+
+
+def _item_ids(table: Table, key: Hashable, numbered: bool) -> pd.Index:
+    """The ids in `key` or the index. Without any, and for patterns, the rows are numbered."""
+    if numbered or (key is None and table.from_file):
+        return pd.Index(np.arange(1, len(table.frame) + 1), name="item")
+    if key is None:
+        key = "item"
+        table = replace(table, frame=table.frame.index.to_flat_index().to_frame(name=key))
+    codes, ids = read_ids(table, key, "item")
+    if len(ids) < len(codes):
+        row = pd.Index(codes).duplicated().argmax()
+        raise table.fault(
+            key,
+            row,
+            f"item {listing([ids[codes[row]]])} has a second row. Keep one or, if each row is a "
+            f"rating, name the columns with {option('rater')} and {option('label')}.",
+        )
+    return ids
+
+
+def _rater_ids(table: Table, panel: list[Hashable]) -> pd.Index:
+    """The headings. Of several headed alike, the first is numbered as the others are."""
+    names = [f"{name} (1)" if f"{name} (2)" in panel else name for name in panel]
+    codes, ids = factorize(replace(table, frame=pd.DataFrame({"rater": names})), "rater")
+    return (ids if len(ids) == len(codes) else pd.Index(names)).rename("rater")
+
+
+class _Cells(Table):
+    """The raters' columns end to end, indexed by row and heading so that messages name the cell."""
+
+    def fault(self, column: Hashable, position: Any, problem: str) -> InputError:
+        row, heading = self.frame.index[int(position)]
+        return InputError(f"{self.source}, row {row}, column {str(heading)!r}: {problem}")
+
+
+def _stack(table: Table, panel: list[Hashable]) -> tuple[Table, Ints, Ints]:
+    """The filled cells as one column, with the row and the rater of each."""
+    columns = [table.frame[name] for name in panel]
+    rows = [np.flatnonzero(cells.notna()) for cells in columns]
+    filled = [cells.iloc[kept] for cells, kept in zip(columns, rows, strict=True) if len(kept)]
+    if not filled:
+        raise InputError(f"{table.source} has no ratings: the columns {listing(panel)} are empty.")
+    scales = {tuple(c.cat.categories) for c in filled if getattr(c.dtype, "ordered", False)}
+    if len(scales) > 1:
+        raise InputError(
+            f"{table.source} has columns whose ordered categories differ. Give them all one dtype."
+        )
+    row = np.concatenate(rows)
+    rater = np.repeat(np.arange(len(panel)), [len(kept) for kept in rows])
+    places = pd.MultiIndex.from_arrays(
+        [
+            table.frame.index.to_flat_index()[row],
+            pd.Categorical.from_codes(rater, pd.Index(panel, tupleize_cols=False)),
+        ]
+    )
+    frame = pd.concat(filled, ignore_index=True).set_axis(places).to_frame("label")
+    return _Cells(frame, table.source, table.from_file, table.untyped), row, rater
