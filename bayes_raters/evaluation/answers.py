@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import Fit
-from bayes_raters.base.scores import leaders
+from bayes_raters.base.scores import leaders, majority
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.items import Items
@@ -31,6 +31,10 @@ class Answer:
     proba: Floats
     choice: Floats
 
+    def without_ties(self) -> "Answer":
+        """The same, with every tie going to the earliest label."""
+        return Answer(self.proba, np.eye(self.choice.shape[1])[majority(self.choice)])
+
 
 def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
     """The consensus of each of the fold's items.
@@ -46,25 +50,27 @@ def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
         fit = Baseline().learn(train, rated)
     items = data.item_table.take(split.items)
     asked = items if isinstance(fit, Fit | BaselineFit) else _as_users_see(items)
-    proba = _probabilities(fit.predict_proba(asked), ids, data.labels)
-    if not isinstance(fit, Fit) or not hasattr(fit, "predict"):
-        return _most_probable(proba)
-    # A model's own rule, such as a vote of its raters, need not pick the most probable label.
-    return Answer(proba, np.eye(len(data.labels))[data.labels.get_indexer(fit.predict(asked))])
+    return _most_probable(_probabilities(fit.predict_proba(asked), ids, data.labels))
 
 
-def rating_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
-    """Each rating of the fold's items. A model that ignores raters gives them all one answer."""
+def rating_answer(
+    model: Any, fit: Any, data: Ratings, split: Split, items: Answer | None = None
+) -> Answer:
+    """Each rating of the fold's items. A model that ignores raters repeats its `items` answer."""
     rows = held_out_rows(data, split)
     if uses_features(model, fit) and hasattr(fit, "predict_ratings"):
         asked = replace(data.take(rows), label=np.zeros_like(rows), related={})
         proba = fit.predict_ratings(asked)
         return _most_probable(_probabilities(proba, pd.RangeIndex(len(rows)), data.labels))
-    answer, item = (
-        item_answer(model, fit, data, split),
-        np.searchsorted(split.items, data.item[rows]),
-    )
-    return Answer(answer.proba[item], answer.choice[item])
+    items = items or item_answer(model, fit, data, split)
+    item = np.searchsorted(split.items, data.item[rows])
+    return Answer(items.proba[item], items.choice[item])
+
+
+def both_answers(model: Any, fit: Any, data: Ratings, split: Split) -> tuple[Answer, Answer]:
+    """`item_answer` and `rating_answer` from one fit."""
+    items = item_answer(model, fit, data, split)
+    return items, rating_answer(model, fit, data, split, items)
 
 
 def held_out_rows(data: Ratings, split: Split) -> Ints:

@@ -116,8 +116,7 @@ class Comparison:
         loss = self._scores[best]["consensus_loss"].estimate
         level = [best, *gaps.index[gaps["difference"] < 1e-12]]
         lead = f"{best} has" if len(level) == 1 else f"{_names(level)} share"
-        missed = "ratings" if self.target == "ratings" else "items"
-        lines = [f"{lead} the lowest consensus loss, with {loss:.1%} of held-out {missed} wrong."]
+        lines = [f"{lead} the lowest consensus loss, with {loss:.1%} of predictions wrong."]
         for chosen, finding in [
             (clear, "clearly better than {}: chance is an unlikely cause"),
             (likely, "probably better than {}, but more data would be needed to be sure"),
@@ -137,7 +136,11 @@ class Comparison:
         """What was held out, what it was scored against, and what the intervals rest on."""
         cases, folds = self.cases, len(np.unique(self.cases.fold))
         items, tied = len(np.unique(cases.item)), np.count_nonzero(~cases.scored)
-        against = {"majority": "their held-out majority", "gold": "gold", "ratings": "each rating"}
+        against = {
+            "majority": "the majority of held-out ratings",
+            "gold": "gold",
+            "ratings": "each rating",
+        }
         grouped = has_groups(as_rated(self.data, cases.item))
         units = f"{self._unit.max() + 1:,} {'groups' if grouped else 'distinct items'}"
         return (

@@ -28,6 +28,12 @@ class Jackknife:
     left_out: Floats
     sizes: Ints
 
+    @classmethod
+    def of_mean(cls, values: Floats) -> Jackknife:
+        """The mean of two or more independent values."""
+        left_out = (values.sum() - values) / (len(values) - 1)
+        return cls("mean", float(values.mean()), left_out, np.ones(len(values), np.intp))
+
     @property
     def variance(self) -> float:
         """The variance of the estimate."""

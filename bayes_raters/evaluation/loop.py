@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,10 @@ def cross_validate[T](
     results = iter(run_jobs(_fit_and_ask, jobs, n_jobs, "Cross-validating" if progress else None))
     answers = {name: [next(results) for _ in splits] for name in apart}
     for name in sharing:
+        fit_folds = models[name].fit_folds
+        shown = {"progress": progress} if "progress" in signature(fit_folds).parameters else {}
         with one_blas_thread():
-            fits = models[name].fit_folds(data, held_out, n_jobs=n_jobs)
+            fits = fit_folds(data, held_out, n_jobs=n_jobs, **shown)
             answers[name] = [
                 ask(models[name], fit, data, split) for fit, split in zip(fits, splits, strict=True)
             ]

@@ -1,0 +1,275 @@
+"""The study design of the MRCL paper, on any ratings with features."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.base.folds import has_groups
+from bayes_raters.base.scores import class_scores, macro
+from bayes_raters.catalogue import model_type
+from bayes_raters.data.arrays import Floats
+from bayes_raters.data.errors import InputError
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.answers import Answer, both_answers
+from bayes_raters.evaluation.baselines import LEARNERS, Baseline
+from bayes_raters.evaluation.cases import Cases
+from bayes_raters.evaluation.compare import Models, named_models, prepared
+from bayes_raters.evaluation.comparison import Comparison
+from bayes_raters.evaluation.intervals import Jackknife
+from bayes_raters.evaluation.loop import cross_validate
+from bayes_raters.evaluation.significance import paper_test
+from bayes_raters.evaluation.splits import Split, choose_task, make_splits
+from bayes_raters.evaluation.study import Study
+from bayes_raters.evaluation.tuning import Tuned
+
+PAPER_GRIDS: dict[str, dict[str, list[Any]]] = {
+    "logistic": {"rho": [float(f"{k}e{n}") for n in range(-8, 1) for k in (1, 5)]},
+    "forest": {"n_estimators": [10, 20, 50, 100, 200], "max_features": [20, 30, 40, 60, None]},
+    "boosting": {
+        "learning_rate": [1e-3, 1e-2, 0.1, 0.5, 1.0],
+        "n_estimators": [20, 50, 100, 200, 300],
+        "max_features": [None],
+    },
+}
+MOST_FEATURES = 1_000
+
+
+def mrcl_study(
+    data: Ratings,
+    *,
+    folds: int | None = None,
+    inner_folds: int | None = None,
+    grid: str = "quick",
+    models: Models | None = None,
+    baselines: Sequence[str] = LEARNERS,
+    min_ratings: int = 10,
+    random_seed: int | None = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> MRCLStudy:
+    """Run nested cross-validation of MRCL against the paper's six baselines.
+
+    As in the paper, a tied vote goes to the earliest label, in targets and predictions alike.
+
+    Parameters
+    ----------
+    folds, inner_folds
+        For scoring and for tuning. None leaves one group out, or without groups is 5.
+    grid
+        ``"paper"`` tunes the baselines over the paper's grids, which can take hours.
+        ``"quick"`` uses the defaults of `Baseline`.
+    models
+        In place of the paper's MRCL and the default one. The first is tested against all others.
+    baselines
+        The learners that are each fitted to the majority label, and per rater with a vote.
+    min_ratings
+        Raters with fewer ratings are left out of the whole study.
+
+    Examples
+    --------
+    >>> import bayes_raters as br
+    >>> data = br.simulate(items=60, raters=5, features=3, groups=3, random_seed=0)
+    >>> study = br.mrcl_study(data, models=[br.MRCL.paper(0.1, 0.01)], baselines=["logistic"])
+    >>> list(study.tables()["gpe"])
+    ['accuracy', 'f1', 'recall', 'precision']
+    """
+    data = _with_regular_raters(prepared(data, random_seed), min_ratings)
+    task = choose_task(data, "new_items", "majority")
+    if not has_groups(data):
+        folds, inner_folds = (5 if n is None else n for n in (folds, inner_folds))
+    if models is None:
+        paper: Any = model_type("mrcl-paper")
+        models = [paper(min_ratings=1, folds=inner_folds), "mrcl"]
+    named = named_models(models) | paper_baselines(data, baselines, grid, inner_folds)
+    splits = make_splits(data, task, "majority", folds, random_seed)
+    items, ratings = Cases.of_items(splits, keep_ties=True), Cases.of_ratings(data, splits)
+    results = cross_validate(data, named, splits, _ask, n_jobs, progress)
+
+    def comparison(target: str, cases: Cases, part: int) -> Comparison:
+        joined = {name: cases.join([a[part] for a in each]) for name, each in results.items()}
+        return Comparison(
+            data, task, target, cases, {n: a.without_ties() for n, a in joined.items()}
+        )
+
+    importance = {
+        name: _mean_importance([answer[2] for answer in answers])
+        for name, answers in results.items()
+        if answers[0][2] is not None
+    }
+    return MRCLStudy(
+        comparison("majority", items, 0), comparison("ratings", ratings, 1), importance
+    )
+
+
+def paper_baselines(
+    data: Ratings, learners: Sequence[str], grid: str, inner_folds: int | None
+) -> dict[str, Any]:
+    """Each learner per rater and on the majority label, tuned over the paper's grid or not."""
+    if grid not in ("quick", "paper"):
+        raise InputError(f"grid is {grid!r}: give 'quick' or 'paper'.")
+    items, models = data.item_table, dict[str, Any]()
+    width = items.table.shape[1] if items.text is None and items.matrix is None else np.inf
+    learners = [learners] if isinstance(learners, str) else learners
+    for labels, learner in product(("per-rater", "majority"), learners):
+        quick = Baseline(learner, labels, "earliest")
+        axes = PAPER_GRIDS[learner]
+        settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        candidates = [
+            Baseline(learner, labels, "earliest", setting)
+            for setting in settings
+            if (setting.get("max_features") or 0) < width
+        ]
+        tuned = Tuned(candidates, "new_items", inner_folds, as_paper=True)
+        models[quick.name] = quick if grid == "quick" else tuned
+    return models
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MRCLStudy(Study):
+    """The result of `mrcl_study`.
+
+    Attributes
+    ----------
+    consensus, individual
+        The comparisons on items' majorities (GPE) and on single ratings (IPE).
+    importance
+        For each model that has weights, their mean size over folds, rater × feature.
+    """
+
+    consensus: Comparison
+    individual: Comparison
+    importance: Mapping[str, pd.DataFrame]
+
+    @property
+    def reference(self) -> str:
+        """The model that is tested against the others."""
+        return next(iter(self.consensus.answers))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that docs/studies.md describes, by name."""
+        tables = {
+            "gpe": self.gpe,
+            "ipe": self.ipe,
+            "significance": self.significance,
+            "intervals": self.consensus.table,
+            "per_class": self.per_class,
+            "per_rater": self.per_rater,
+            "per_fold": self.per_fold,
+        }
+        if self.importance:
+            tables["importance"] = next(iter(self.importance.values()))
+        return tables
+
+    @cached_property
+    def gpe(self) -> pd.DataFrame:
+        """Global performance, from the confusion counts summed over folds."""
+        cases, answers = self.consensus.cases, self.consensus.answers
+        confusion = np.array([cases.confusion(answer) for answer in answers.values()])
+        return pd.DataFrame(_metrics(confusion), pd.Index(list(answers), name="model"))
+
+    @cached_property
+    def ipe(self) -> pd.DataFrame:
+        """Individual performance, averaged over raters, and the log loss over all ratings."""
+        table = self.per_rater.drop(columns="cases").groupby("model", sort=False).mean()
+        return table.assign(log_loss=self.individual.table["log_loss"])
+
+    @cached_property
+    def per_rater(self) -> pd.DataFrame:
+        """How well each rater's own labels are predicted."""
+        return _scores_by(self.individual, self.individual.cases.rater, self.consensus.data.raters)
+
+    @cached_property
+    def per_fold(self) -> pd.DataFrame:
+        """Global performance within each fold."""
+        fold = self.consensus.cases.fold
+        return _scores_by(self.consensus, fold, pd.RangeIndex(fold.max() + 1, name="fold"))
+
+    @cached_property
+    def per_class(self) -> pd.DataFrame:
+        """Each label against the rest: globally, and its F1 averaged over raters."""
+        items, ratings, frames = self.consensus, self.individual, {}
+        for name, answer in items.answers.items():
+            confusion = items.cases.confusion(answer)
+            each = ratings.cases.confusion(ratings.answers[name], ratings.cases.rater)
+            columns = {"cases": confusion.sum(axis=1).astype(int), **class_scores(confusion)}
+            columns["ipe_f1"] = macro(class_scores(each)["f1"].T)
+            frames[name] = pd.DataFrame(columns, items.data.labels.rename("label"))
+        return pd.concat(frames, names=["model"])
+
+    @cached_property
+    def significance(self) -> pd.DataFrame:
+        """The paper's tests of F1, over folds for GPE and raters for IPE, beside 90% intervals.
+
+        ``lead`` is the reference's F1 minus the other model's.
+        """
+        rows, gaps = {}, self.consensus.differences(self.reference, "macro_f1")
+        for measure, table in (("gpe", self.per_fold), ("ipe", self.per_rater)):
+            ours = table.loc[self.reference, "f1"].to_numpy()
+            for name in self.gpe.index[1:]:
+                theirs = table.loc[name, "f1"].to_numpy()
+                gap = {"difference": theirs[0] - ours[0], "lower": -1.0, "upper": 1.0}
+                if measure == "gpe":
+                    gap = gaps.loc[name]
+                elif len(ours) > 1:
+                    gap = Jackknife.of_mean(theirs).minus(Jackknife.of_mean(ours))
+                lead = {"lead": -gap["difference"], "lower": -gap["upper"], "upper": -gap["lower"]}
+                rows[measure, name] = lead | paper_test(ours, theirs)
+        return pd.DataFrame.from_dict(rows, "index").rename_axis(["measure", "model"])
+
+    def _sections(self) -> list[tuple[str, pd.DataFrame]]:
+        tests = self.significance[["lead", "lower", "upper", "test", "p"]]
+        return [
+            (f"Global performance (GPE). {self.consensus.method}", self.gpe),
+            ("Individual performance (IPE), averaged over raters", self.ipe),
+            (f"The lead of {self.reference} in F1, with the paper's one-sided test", tests),
+        ]
+
+
+def _with_regular_raters(data: Ratings, least: int) -> Ratings:
+    if not isinstance(least, Integral) or least < 1:
+        raise InputError(f"min_ratings is {least!r}: give 1 or more.")
+    if data.rater_counts.max() < least:
+        raise InputError(f"No rater has {least} ratings. Lower min_ratings.")
+    return data.take(data.rater_counts[data.rater] >= least)
+
+
+def _ask(model: Any, fit: Any, data: Ratings, split: Split) -> tuple[Answer, Answer, Any]:
+    sizes = None
+    if hasattr(fit, "importance"):
+        sizes = fit.importance(by_rater=True)
+        sizes = sizes[data.rater_counts[data.raters.get_indexer(sizes.index)] > 0]
+        if sizes.shape[1] > MOST_FEATURES:  # A vocabulary per rater and fold would fill memory.
+            sizes = sizes.iloc[:, np.argsort(-sizes.mean().to_numpy())[:MOST_FEATURES]]
+    return *both_answers(model, fit, data, split), sizes
+
+
+def _mean_importance(folds: list[pd.DataFrame]) -> pd.DataFrame:
+    """A feature that a fold did not use has no weight there."""
+    unique = [fold.loc[:, ~fold.columns.duplicated()] for fold in folds]
+    return pd.concat(unique).fillna(0).copy().groupby(level=0, sort=False).mean()
+
+
+def _metrics(confusion: np.ndarray) -> dict[str, Floats]:
+    accuracy = np.trace(confusion, axis1=-2, axis2=-1) / confusion.sum(axis=(-2, -1))
+    return {"accuracy": accuracy} | {name: macro(v) for name, v in class_scores(confusion).items()}
+
+
+def _scores_by(comparison: Comparison, by: Any, ids: pd.Index) -> pd.DataFrame:
+    """Every model's metrics for each value of `by` that occurs, which `ids` name."""
+    present, position, counts = np.unique(by, return_inverse=True, return_counts=True)
+    frames = {
+        name: pd.DataFrame(
+            {"cases": counts, **_metrics(comparison.cases.confusion(answer, position))},
+            ids[present],
+        )
+        for name, answer in comparison.answers.items()
+    }
+    return pd.concat(frames, names=["model"])
