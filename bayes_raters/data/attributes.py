@@ -9,7 +9,14 @@ import pandas as pd
 
 from bayes_raters.data.arrays import Bools, Ints
 from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ids import factorize, first_rows, read_ids, spelling, tidy_text
+from bayes_raters.data.hashing import first_rows
+from bayes_raters.data.ids import (
+    checked_ids,
+    commonest_spellings,
+    factorize,
+    spelling,
+    tidy_text,
+)
 from bayes_raters.data.names import is_unnamed, named, plain
 from bayes_raters.data.numbers import read_numbers
 from bayes_raters.data.table import Table
@@ -28,10 +35,11 @@ def keyed(table: Table, role: str, hint: Hashable = None) -> tuple[Table, pd.Ind
             table, frame=table.frame.assign(**{role: table.frame.index.to_flat_index()})
         )
     kept = np.arange(len(table.frame))
-    if (blank := factorize(table, column)[0] < 0).any():
+    codes, ids = factorize(table, column)
+    if (blank := codes < 0).any():
         blank[blank] = blank_rows(table.frame[blank])
-        kept, table = kept[~blank], table.rows(~blank)
-    codes, ids = read_ids(table, column, role)
+        kept, table, codes = kept[~blank], table.rows(~blank), codes[~blank]
+    ids = checked_ids(table, column, role, codes, ids)
     others = [c for c in table.columns if c != column and not is_unnamed(c) and plain(c) != "id"]
     if repeated := [c for c in others if f"{c} (2)" in table.frame.columns]:
         raise InputError(
@@ -71,14 +79,14 @@ def typed(table: Table, columns: Sequence[Hashable], ids: pd.Index) -> pd.DataFr
         texts = [
             c
             for c, d in frame.dtypes.items()
-            if d == "str" or (_is_text(d) and not _holds_lists(frame[c]))
+            if d == "str" or (_is_text(d) and not holds_lists(frame[c]))
         ]
         numbers = read_numbers(table, texts)
         converted: dict[Hashable, Any] = {}
         for name in columns:
             if name in numbers:
                 converted[name] = _whole(numbers[name])
-            elif _holds_lists(cells := frame[name]):
+            elif holds_lists(cells := frame[name]):
                 converted |= _spread(table, name)
             else:
                 converted[name] = _convert(cells).array
@@ -105,15 +113,15 @@ def read_raters(source: Any, hint: Hashable = None) -> pd.DataFrame:
 def categories(cells: pd.Series) -> pd.Series:
     """Text with each category as it is most often spelled: "Male" beside many "male" is "male"."""
     text = tidy_text(cells.astype("str"))
-    counts = text.value_counts().sort_index().sort_values(kind="stable")
+    counts = text.value_counts()
     if len(counts) > 1000:
         return text
+    values = counts.index.tolist()
     # Single letters often differ by case alone, as the keys of C and c do.
-    keys = {v: spelling(v) if len(v) > 1 and not v[0].isdigit() else v for v in counts.index}
-    commonest = {key: value for value, key in keys.items()}
-    if len(commonest) == len(keys):
+    keys = [spelling(v) if len(v) > 1 and not v[0].isdigit() else v for v in values]
+    if len(set(keys)) == len(keys):
         return text
-    return text.map({value: commonest[key] for value, key in keys.items()})
+    return text.map(dict(zip(values, commonest_spellings(values, counts, keys), strict=True)))
 
 
 def _id_column(table: Table, role: str, hint: Hashable) -> Hashable:
@@ -150,7 +158,7 @@ def _is_unique(table: Table, column: Hashable) -> bool:
 
 def _comparable(table: Table, column: Hashable) -> Ints:
     cells = table.frame[column]
-    if _holds_lists(cells):
+    if holds_lists(cells):
         return cells.map(tuple, na_action="ignore").factorize()[0]
     return factorize(table, column)[0]
 
@@ -159,7 +167,8 @@ def _is_text(dtype: Any) -> bool:
     return not isinstance(dtype, pd.CategoricalDtype) and dtype.kind in "OU"
 
 
-def _holds_lists(cells: pd.Series) -> bool:
+def holds_lists(cells: pd.Series) -> bool:
+    """Whether each cell is a list, as in a column of embeddings."""
     if not _is_text(cells.dtype) or cells.dtype == "str":
         return False
     return any(isinstance(cell, list | np.ndarray) for cell in cells.dropna().iloc[:1])

@@ -10,21 +10,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools, Ints
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.attributes import holds_lists
 from bayes_raters.data.errors import listing, option
 from bayes_raters.data.features import refuse_answers
-from bayes_raters.data.ids import factorize, first_rows, recode
-from bayes_raters.data.joining import Sources
+from bayes_raters.data.hashing import first_rows
+from bayes_raters.data.ids import factorize, recode
+from bayes_raters.data.joining import Coded, Sources
 from bayes_raters.data.labels import locate
 from bayes_raters.data.names import is_answer, is_bookkeeping, is_summary, named, words
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table, log
 
+_SAMPLE = 2000  # rows
+
 
 def item_roles(
     table: Table, options: Options, sources: Sources, besides: Sequence[Hashable]
 ) -> dict[Hashable, Hashable]:
-    """The columns that hold the items' text, group, gold and chosen features, by their new names."""
+    """The columns of the items' text, group, gold and chosen features, by their new names."""
     roles: dict[Hashable, Hashable] = {}
     for role in ("text", "group"):
         given = getattr(options, role)
@@ -56,38 +60,57 @@ def one_per_item(table: Table, column: Hashable, item: Ints, ids: pd.Index) -> p
     return table.frame[column].iloc[rows].reset_index(drop=True)
 
 
-def item_columns(
-    table: Table, columns: Sequence[Hashable], item: Ints, label: Ints, labels: pd.Index
-) -> tuple[list[Hashable], list[Hashable]]:
-    """The columns that are features of the items, and those that are prose about them."""
-    features, prose = [], []
+def constant_within(
+    table: Table, columns: Sequence[Hashable], owners: dict[str, Ints]
+) -> dict[str, list[Hashable]]:
+    """The columns that have one value in all the rows of each owner. The first such owner wins.
+
+    Where hardly any item has two ratings, nothing shows that a column is about the items.
+    """
+    found: dict[str, list[Hashable]] = {role: [] for role in owners}
     for column in columns:
-        varying = _varying(_codes(table, column), item)
-        if varying is None or varying.any():
-            if varying is not None and varying.mean() < 0.05:
-                _leave(table, column, "differs between the rows of a few items")
-        elif is_answer(column) or _is_result(column) or _echoes(table, column, item, label, labels):
+        for role, owner in owners.items():
+            varying = _share_varying(table, column, owner)
+            if varying == 0:
+                found[role].append(column)
+                break
+            if varying < 0.05:
+                _leave(table, column, f"differs between the rows of a few {role}s")
+    return found
+
+
+def item_columns(
+    table: Table, columns: Sequence[Hashable], coded: Coded
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Of columns that are constant within items, the features and the prose."""
+    features, prose = [], []
+    each = replace(table, frame=firsts(table, columns, coded.item))
+    for column in columns:
+        if is_answer(column) or _is_result(column) or _echoes(each, column, coded):
             _leave(table, column, "may hold the answer")
-        elif is_prose(table.frame[column]):
+        elif is_prose(each.frame[column]):
             prose.append(column)
-        elif not is_bookkeeping(column) and not _names_each(table, column, item):
+        elif not is_bookkeeping(column) and not _names_each(each.frame[column]):
             features.append(column)
     return features, prose
 
 
-def rater_columns(
-    table: Table, columns: Sequence[Hashable], item: Ints, rater: Ints
-) -> list[Hashable]:
-    """The columns that are the same in all of a rater's rows, and differ within an item."""
-    found = []
-    for column in columns:
-        codes = _codes(table, column)
-        by_rater, by_item = _varying(codes, rater), _varying(codes, item)
-        if by_rater is None or by_rater.any() or by_item is None or not by_item.any():
-            continue
-        if not (is_bookkeeping(column) or is_answer(column) or _names_each(table, column, rater)):
-            found.append(column)
-    return found
+def rater_columns(table: Table, columns: Sequence[Hashable], coded: Coded) -> list[Hashable]:
+    """Of columns that are constant within raters, the attributes."""
+    return [
+        column
+        for column, cells in firsts(table, columns, coded.rater).items()
+        if not (is_bookkeeping(column) or is_answer(column) or _names_each(cells))
+        and cells.astype("str").nunique() > 1
+    ]
+
+
+def firsts(table: Table, columns: Sequence[Hashable], owner: Ints) -> pd.DataFrame:
+    """These columns in the first row of each owner."""
+    if not columns:
+        return pd.DataFrame()
+    rows = first_rows(owner, owner.max() + 1)
+    return table.frame[list(columns)].iloc[rows].reset_index(drop=True)
 
 
 def per_id(table: Table, columns: dict[Hashable, pd.Series], codes: Ints, ids: pd.Index) -> Table:
@@ -98,7 +121,7 @@ def per_id(table: Table, columns: dict[Hashable, pd.Series], codes: Ints, ids: p
 
 def is_prose(cells: pd.Series) -> bool:
     """Whether a column holds sentences rather than categories."""
-    if cells.dtype.kind != "O" or not len(sample := cells.dropna().iloc[:2000]):
+    if cells.dtype.kind != "O" or not len(sample := cells.dropna().iloc[:_SAMPLE]):
         return False
     distinct = sample[sample.map(lambda cell: isinstance(cell, str))].drop_duplicates()
     length = distinct.astype("str").str.count(r"\pL\S*").mean() if len(distinct) else 0
@@ -122,13 +145,18 @@ def _hashable(cell: object) -> object:
     return repr(list(cell)) if pd.api.types.is_list_like(cell) else cell  # type: ignore[call-overload]
 
 
-def _varying(codes: Ints, owner: Ints) -> Bools | None:
-    """For each owner of several rows, whether they differ. None if too few owners could show it."""
-    counts = np.bincount(owner)
+def _share_varying(table: Table, column: Hashable, owner: Ints) -> float:
+    """The share of the owners of several rows whose rows differ; NaN if too few could show it."""
+    if len(owner) > 10 * _SAMPLE:
+        # Most columns vary plainly, which the rows of the first few owners show.
+        rows = np.flatnonzero(owner <= owner.max() * _SAMPLE // len(owner))[: 10 * _SAMPLE]
+        if (share := _share_varying(table.rows(rows), column, owner[rows])) > 0.5:
+            return share
+    codes, counts = _codes(table, column), np.bincount(owner)
     if 10 * np.count_nonzero(counts > 1) < len(counts) or codes.max() < 0:
-        return None
+        return np.nan
     differs = codes != codes[first_rows(owner, len(counts))][owner]
-    return (np.bincount(owner, differs) > 0)[counts > 1]
+    return len(pd.unique(owner[differs])) / np.count_nonzero(counts > 1)
 
 
 def _is_result(column: Hashable) -> bool:
@@ -146,23 +174,25 @@ def _is_result(column: Hashable) -> bool:
     )
 
 
-def _echoes(table: Table, column: Hashable, item: Ints, label: Ints, labels: pd.Index) -> bool:
+def _echoes(each: Table, column: Hashable, coded: Coded) -> bool:
     """Whether a column holds labels that follow the ratings, or is the mean of the ratings."""
-    if table.frame[column].dtype == object and table.frame[column].map(np.ndim).any():
+    if holds_lists(each.frame[column]):
         return False
-    codes, values = factorize(table, column)
+    item, label, labels = coded.item, coded.label, coded.labels
+    codes, values = factorize(each, column)
     counts = np.bincount(item)
     if labels.dtype.kind in "biuf" and len(counts) >= 10:
-        numbers = pd.to_numeric(pd.Series(values), errors="coerce").reindex(codes).to_numpy(float)
+        numbers = pd.to_numeric(each.frame[column][:_SAMPLE], errors="coerce")
+        numbers = numbers.to_numpy(float, na_value=np.nan)
         sums = np.bincount(item, labels.to_numpy(float)[label])
-        if any(np.allclose(numbers, s[item], atol=0.006) for s in (sums, sums / counts)):
+        if any(np.allclose(numbers, s[:_SAMPLE], atol=0.006) for s in (sums, sums / counts)):
             return True
     if len(values) > 2 * len(labels) or ((positions := locate(values, labels)) < 0).any():
         return False
     if labels.dtype.kind not in "biuf" and not set(labels.map(str).str.lower()) <= {"yes", "no"}:
         return True
     # Features of 0/1 or yes/no are common, so these must follow the ratings far beyond chance.
-    held = recode(codes, positions)
+    held = recode(codes, positions)[item]
     given = held >= 0
     shares = [
         np.bincount(side[given], minlength=len(labels)) / given.sum() for side in (held, label)
@@ -171,11 +201,11 @@ def _echoes(table: Table, column: Hashable, item: Ints, label: Ints, labels: pd.
     return len(counts) >= 10 and (held == label)[given].mean() - chance > 0.5 * (1 - chance)
 
 
-def _names_each(table: Table, column: Hashable, owner: Ints) -> bool:
+def _names_each(cells: pd.Series) -> bool:
     """Whether a column is another name for each item or rater, which says nothing about them."""
-    cells = table.frame[column].iloc[first_rows(owner, owner.max() + 1)]
-    if cells.dtype.kind != "O" or cells.map(np.ndim).any() or len(cells) < 5:
+    if cells.dtype.kind != "O" or holds_lists(cells) or len(cells) < 5:
         return False
+    cells = cells.iloc[:_SAMPLE]
     return cells.is_unique and cells.astype("str").str.contains(r"\pL{2}|^\pL").mean() > 0.5
 
 

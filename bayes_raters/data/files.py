@@ -190,7 +190,7 @@ def _arrow_columns(data: bytes, separator: str, width: int) -> list[pa.ChunkedAr
     names = [str(position) for position in range(width)]
     return pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=max(2**22, 2**12 * width)),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=max(2**20, 2**12 * width)),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=b'"' in data, ignore_empty_lines=False
         ),

@@ -7,6 +7,7 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayes_raters.data import limits
 from bayes_raters.data.errors import InputError, listing
@@ -52,7 +53,7 @@ def from_rows(rows: Sequence[Sequence[str]], header: int, source: str) -> Table:
 
 
 def from_columns(columns: Sequence[pa.Array], header_row: int, source: str) -> Table:
-    """The table of these columns, each led by its heading. Rows are numbered as in a spreadsheet."""
+    """The table of these columns, each led by its heading, with a spreadsheet's row numbers."""
     headings = [cells[0].as_py() or "" for cells in columns]
     kept = {
         name: pd.array(cells[1:], dtype="str")
@@ -79,18 +80,21 @@ def _without_repeated_header(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     repeats = np.ones(len(frame), bool)
     for name in reversed(names):
-        repeats &= (frame[name] == name).to_numpy()
-        if not repeats.any():
+        same = pc.equal(pa.array(frame[name].array), name)
+        if not pc.any(same).as_py():
             return frame
+        repeats &= np.asarray(same.fill_null(False))
     return frame[~repeats]
 
 
 def _without_footer(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     """Drop last rows that start with a word such as "Total", and hold nothing else but numbers."""
     while len(frame) > 1:
-        last = frame.iloc[-1].dropna().str.strip()
-        words = last[~last.str.fullmatch(_NUMBER)]
-        if len(words) != 1 or not _FOOTER.fullmatch(words.iloc[0]):
+        last = frame.iloc[-1].dropna()
+        if not any(_FOOTER.fullmatch(cell.strip()) for cell in last):
+            break
+        words = last[~last.str.fullmatch(_NUMBER)].str.strip()
+        if len(words) != 1:
             break
         above = frame.iloc[:-1]
         if (above[words.index[0]] == words.iloc[0]).any():
@@ -110,16 +114,17 @@ def _refuse_second_header(table: Table) -> None:
     head = table.frame.iloc[:HEAD_ROWS, :50]
     if len(head) < 4:
         return
+    first = {name: cell for name, cell in head.iloc[0].items() if isinstance(cell, str)}
+    worded = {name for name, cell in first.items() if not re.fullmatch(_NUMBER, cell)}
+    bracketed = first and all(re.fullmatch(r"\s*[(\[].*[)\]]\s*", c) for c in first.values())
     numeric = [
         name
-        for name, cells in head.items()
-        if cells.iloc[1:].count() > 2 and cells.iloc[1:].dropna().str.fullmatch(_NUMBER).all()
+        for name in (head.columns if len(worded) > 2 else ())
+        if len(below := head[name].iloc[1:].dropna()) > 2
+        and all(re.fullmatch(_NUMBER, cell) for cell in below)
     ]
-    first = head.iloc[0].dropna()
-    bracketed = len(first) and first.str.fullmatch(r"\s*[(\[].*[)\]]\s*").all()
-    worded = first.reindex(numeric).str.contains(r"\pL").fillna(False)
-    if bracketed or (len(numeric) > 2 and worded.all() and first[numeric].is_unique):
+    if bracketed or (worded.issuperset(numeric) and len({first[name] for name in numeric}) > 2):
         raise InputError(
             f"{table.source}, row {head.index[0]}, looks like units or a second header: "
-            f"{listing(first)}. Keep one row of column names."
+            f"{listing(first.values())}. Keep one row of column names."
         )

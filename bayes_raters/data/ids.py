@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.hashing import distinct
 from bayes_raters.data.table import Table
 
 
@@ -23,7 +24,7 @@ def factorize(table: Table, column: Hashable) -> tuple[Ints, pd.Index]:
     """
     cells = table.frame[column]
     try:
-        codes, values = cells.factorize()
+        codes, values = distinct(cells)
     except (TypeError, NotImplementedError) as error:
         several = cells.map(lambda cell: pd.api.types.is_list_like(cell)).to_numpy(bool)
         raise table.fault(
@@ -36,10 +37,11 @@ def factorize(table: Table, column: Hashable) -> tuple[Ints, pd.Index]:
     if values.dtype == "str":
         if table.untyped and (numbers := _plain_integers(values)) is not None:
             return codes, numbers
-        values = tidy_text(values)
-        if table.untyped and values.dropna().str.fullmatch(r"-?(0|[1-9]\d*)(\.0+)?").all():
-            codes, values = merge(codes, values.str.replace(r"\.0+$", "", regex=True))
+        tidy = tidy_text(values)
+        if table.untyped and _all_match(tidy.dropna(), r"-?(0|[1-9]\d*)(\.0+)?"):
+            codes, values = merge(codes, tidy.str.replace(r"\.0+$", "", regex=True))
             return codes, values if (numbers := _plain_integers(values)) is None else numbers
+        return (codes, values) if tidy is values and not values.hasnans else merge(codes, tidy)
     if values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
         return codes, values.astype(np.int64)
     return (codes, values) if values.dtype.kind in "iub" else merge(codes, values)
@@ -47,35 +49,42 @@ def factorize(table: Table, column: Hashable) -> tuple[Ints, pd.Index]:
 
 def merge(codes: Ints, values: pd.Index) -> tuple[Ints, pd.Index]:
     """Recode so that equal values share a position and missing ones have -1."""
-    positions, distinct = values.factorize()
-    if distinct.dtype == object:
-        distinct = distinct.infer_objects()
-    return (codes if len(distinct) == len(values) else recode(codes, positions)), distinct
+    positions, merged = values.factorize()
+    if merged.dtype == object:
+        merged = merged.infer_objects()
+    return (codes if len(merged) == len(values) else recode(codes, positions)), merged
 
 
 def recode(codes: Ints, positions: Ints) -> Ints:
     """Look each code up in `positions`, keeping -1 as it is."""
-    return np.append(positions, -1)[codes]
+    return np.append(positions, -1).take(codes)
 
 
 def tidy_text(values: Any) -> Any:
     """Text without stray spaces and with accents in one form. Empty text becomes missing."""
-    values = values.str.strip()
-    if not values.str.isascii().all():
-        values = values.str.normalize("NFC")
-    return values.where(values != "")
+    tidy = values.str.strip()
+    if not _is_ascii(tidy):
+        tidy = tidy.str.normalize("NFC")
+    if (empty := tidy == "").any():
+        return tidy.where(~empty)
+    return values if pa.array(tidy.array).equals(pa.array(values.array)) else tidy
 
 
 def read_ids(table: Table, column: Hashable, role: str) -> tuple[Ints, pd.Index]:
     """As `factorize`, for a column in which every row needs an id."""
     codes, ids = factorize(table, column)
-    if (codes < 0).any():
+    return codes, checked_ids(table, column, role, codes, ids)
+
+
+def checked_ids(table: Table, column: Hashable, role: str, codes: Ints, ids: pd.Index) -> pd.Index:
+    """The ids of a factorized column, once none is found to be blank or damaged."""
+    if codes.min(initial=0) < 0:
         hint = "" if table.from_file else " If the id is NA or None, use read_ratings on the file."
         raise table.fault(
             column, codes.argmin(), f"the {role} is blank. Fill it in or delete the row.{hint}"
         )
-    if table.untyped and ids.dtype == "str":
-        rounded = ids.str.fullmatch(r"\d[.,]\d+[Ee]\+\d\d")
+    if table.untyped and ids.dtype == "str" and b"+" in _bytes(ids):
+        rounded = ids.str.fullmatch(r"\d([.,]\d+)?[Ee]\+\d\d")
         if rounded.any():
             raise table.fault(
                 column,
@@ -83,16 +92,29 @@ def read_ids(table: Table, column: Hashable, role: str) -> tuple[Ints, pd.Index]
                 f"a spreadsheet has rounded the id to {listing(ids[rounded][:1])}. "
                 "Export it again with the column formatted as text.",
             )
-    return codes, ids.rename(role)
+    return ids.rename(role)
 
 
 def spelling(value: Any) -> str:
-    """What is left of a value without its letter case, a full stop, or the zeros around a number."""
+    """A value without its letter case, a full stop, or the zeros around a whole number."""
     text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     text = text.replace("−", "-").replace("’", "'")
+    if re.fullmatch(r"-?\d(\.\d+)?e[+-]\d\d", text):
+        text = repr(float(text))
     if number := re.fullmatch(r"\+?(-?)0*(\d+)(?:[.,]0*)?", text):
         return number[1] + number[2]
     return re.sub(r"(?<=\w)\.$", "", text)
+
+
+def commonest_spellings(values: list[Any], counts: Any, keys: list[str]) -> list[Any]:
+    """Each value as those with its key are most often spelled: "Yes" beside "yes" and "yes".
+
+    A tie goes to the plainest spelling, whatever the order of the rows.
+    """
+    texts = [str(value) for value in values]
+    ranks = [(c, -len(t.encode()), t) for c, t in zip(counts, texts, strict=True)]
+    best = {keys[n]: values[n] for n in sorted(range(len(values)), key=ranks.__getitem__)}
+    return [best[key] for key in keys]
 
 
 def match(ids: pd.Index, known: pd.Index) -> Ints:
@@ -126,10 +148,17 @@ def refuse_twins(ids: pd.Index, source: str, listed: int = 0) -> None:
     """Refuse ids that differ only in letter case, unless both are among the first `listed`."""
     if ids.dtype != "str" or listed == len(ids):
         return
-    folded = ids.str.lower() if ids.str.isascii().all() else ids.map(spelling)
-    folded = folded.str.rstrip(".")
-    if (folded == ids).all() or len(folded.unique()) == len(ids):
-        return
+    if _is_ascii(ids):
+        # Ids can differ by case alone only if some letter occurs in both cases.
+        text = _bytes(ids)
+        both = any(
+            letter in text and letter + 32 in text for letter in range(ord("A"), ord("Z") + 1)
+        )
+        if not both and not (b"." in text and ids.str.endswith(".").any()):
+            return
+        folded = ids.str.lower().str.rstrip(".")
+    else:
+        folded = ids.map(spelling)
     twins = np.flatnonzero(folded.duplicated()[listed:])
     if len(twins):
         raise InputError(
@@ -138,11 +167,18 @@ def refuse_twins(ids: pd.Index, source: str, listed: int = 0) -> None:
         )
 
 
-def first_rows(codes: Ints, count: int) -> Ints:
-    """The first row at which each of `count` codes occurs, or -1."""
-    first = np.full(count, -1)
-    first[codes[::-1]] = np.arange(len(codes))[::-1]
-    return first
+def _bytes(values: Any) -> bytes:
+    """All the texts end to end, in which a search is much faster than in each."""
+    text = pa.chunked_array(pa.array(values.array))
+    return b"".join(chunk.buffers()[2] or b"" for chunk in text.chunks)
+
+
+def _is_ascii(values: Any) -> bool:
+    return _bytes(values).isascii()
+
+
+def _all_match(values: pd.Index, pattern: str) -> bool:
+    return all(part.str.fullmatch(pattern).all() for part in (values[:5], values))
 
 
 def _plain_integers(values: pd.Index) -> pd.Index | None:
@@ -152,7 +188,7 @@ def _plain_integers(values: pd.Index) -> pd.Index | None:
     with suppress(pa.ArrowInvalid):
         text[:5].cast(pa.int64())
         numbers = text.cast(pa.int64())
-        if numbers.cast(text.type).equals(text):
+        if not numbers.null_count and numbers.cast(text.type).equals(text):
             return pd.Index(np.asarray(numbers))
     return None
 

@@ -77,11 +77,10 @@ def join(coded: Coded, options: Options, sources: Sources) -> dict[str, Any]:
     raters, rater = _join_raters(coded, options, sources.raters)
     gold = None
     if sources.gold is not None:
-        gold = _gold(_gold_table(sources.gold), options, items.ids, coded.labels)
-    else:
-        for holder in (table, coded.about_items):
-            if gold is None and holder is not None and named(holder.columns, "gold"):
-                gold = _gold(holder, options, items.ids, coded.labels)
+        gold = _gold(_gold_table(sources.gold), options, items.ids, coded.labels, asked_for=True)
+    for holder in (table, coded.about_items):
+        if gold is None and holder is not None and named(holder.columns, "gold"):
+            gold = _gold(holder, options, items.ids, coded.labels, asked_for=False)
     return {
         "item": item,
         "rater": rater,
@@ -202,7 +201,9 @@ def _gold_column(table: Table, hint: Hashable) -> Hashable:
     return found[0]
 
 
-def _gold(table: Table, options: Options, items: pd.Index, labels: pd.Index) -> Ints:
+def _gold(
+    table: Table, options: Options, items: pd.Index, labels: pd.Index, asked_for: bool
+) -> Ints:
     """Each item's known label. Gold never adds an item or a label: that would change the fits."""
     table, ids, _ = keyed(table, "item", options.item)
     column = _gold_column(table, options.label)
@@ -216,12 +217,16 @@ def _gold(table: Table, options: Options, items: pd.Index, labels: pd.Index) -> 
     absent = {*MISSING, *(spelling(value) for value in options.missing or ())}
     for code in np.unique(codes[(places >= 0) & (codes >= 0)]):
         if positions[code] < 0 and spelling(values[code]) not in absent:
-            raise table.fault(
+            error = table.fault(
                 column,
                 (codes == code).argmax(),
                 f"the gold label {listing([values[code]])} is none of the raters' labels "
-                f"{listing(labels, 12)}. Correct it, or leave the cell blank.",
+                f"{listing(labels, 12)}. Correct it, leave it blank, or list it in "
+                f"{option('order')}.",
             )
+            if asked_for:
+                raise error
+            log.warning("%s Until then, these items have no gold.", error)
     gold = np.full(len(items), -1)
     gold[places[places >= 0]] = recode(codes, positions)[places >= 0]
     return gold

@@ -11,19 +11,23 @@ import pandas as pd
 from bayes_raters.data import limits
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.ids import factorize, recode, spelling
+from bayes_raters.data.ids import commonest_spellings, factorize, recode, spelling
 from bayes_raters.data.numbers import MISSING, parse
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table
 
+_NO_LABEL = re.compile(r"#[a-z/0]+[!?]|-?inf(inity)?|\(\d+\)|\d+-")
 _FEW = 20  # so few distinct values are never taken for free text
 _SPELLINGS = 10  # the most spellings per label that are worth merging before the limit is checked
 
 
 def read_labels(table: Table, column: Hashable, options: Options) -> tuple[Ints, pd.Index, bool]:
     """Each row's position among the labels, or -1 for no rating; the labels; whether ordered."""
+    most = _SPELLINGS * limits.LABELS
+    if len(table.frame) > 5 * most:
+        _require_few(table, column, len(factorize(table.rows(slice(2 * most)), column)[1]), most)
     codes, values = factorize(table, column)
-    _require_few(table, column, len(values), _SPELLINGS * limits.LABELS)
+    _require_few(table, column, len(values), most)
     absent = {spelling(value) for value in options.missing or ()}
     used = [n for n, value in enumerate(values.tolist()) if spelling(value) not in absent]
     if len(used) < len(values):
@@ -35,9 +39,9 @@ def read_labels(table: Table, column: Hashable, options: Options) -> tuple[Ints,
     if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         order = [label for label in dtype.categories if spelling(label) not in absent]
     if order is None:
-        counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+        counts = np.bincount(codes[codes >= 0] if codes.min() < 0 else codes, minlength=len(values))
         _refuse_doubtful(table, column, codes, values, counts, options.missing is not None)
-        values = _commonest_spellings(_typed(values) if table.untyped else values, counts)
+        values = _one_spelling_each(_typed(values) if table.untyped else values, counts)
         labels = values.unique()
         labels = (
             labels[np.argsort(labels.map(str))] if labels.dtype == object else labels.sort_values()
@@ -90,18 +94,14 @@ def _typed(values: pd.Index) -> pd.Index:
     return values
 
 
-def _commonest_spellings(values: pd.Index, counts: Ints) -> pd.Index:
-    """Each value as its label is most often spelled: "Yes" beside many "yes" is "yes"."""
+def _one_spelling_each(values: pd.Index, counts: Ints) -> pd.Index:
+    """Each value as its label is most often spelled."""
     if values.dtype.kind != "O":
         return values
     cells = values.tolist()
     # Codes such as 01 and 001 are not spellings of one number.
     keys = [str(v) if re.fullmatch(r"0\d+", str(v)) else _key(v) for v in cells]
-    ranked = sorted(
-        range(len(cells)), key=lambda n: (counts[n], -len(str(cells[n])), str(cells[n]))
-    )
-    commonest = {keys[n]: cells[n] for n in ranked}
-    return pd.Index([commonest[key] for key in keys], tupleize_cols=False)
+    return pd.Index(commonest_spellings(cells, counts, keys), tupleize_cols=False)
 
 
 def _in_order(order: Sequence[Any], values: pd.Index) -> pd.Index:
@@ -116,13 +116,10 @@ def _in_order(order: Sequence[Any], values: pd.Index) -> pd.Index:
 
 def _require_few(table: Table, column: Hashable, count: int, most: int) -> None:
     if count > most:
-        limits.require_within(
-            count,
-            limits.LABELS,
-            f"{table.source}, column {str(column)!r},",
-            "different labels",
-            f"If it is free text, name the right column with {option('label')}; "
-            "if it is a measurement, round it.",
+        raise InputError(
+            f"{table.source}, column {str(column)!r}, has at least {count:,} different labels; the "
+            f"limit is {limits.LABELS:,}. If it is free text, name the right column with "
+            f"{option('label')}; if it is a measurement, round it."
         )
 
 
@@ -160,13 +157,23 @@ def _refuse_doubtful(
                 position,
                 "holds several labels. Keep one, or ask about each label as a yes/no question.",
             )
-    marks = [t in MISSING or bool(re.fullmatch(r"#[a-z/0]+[!?]|inf(inity)?", t)) for t in texts]
-    others = values[~np.array(marks)].map(str)
-    if any(marks) and not missing_known and len(others) and _typed(others).dtype != "str":
+    if missing_known:
+        return
+    numbers = {text for text in known if re.fullmatch(r"-?[\d.]*\d", text)}
+    marks = [
+        text not in numbers
+        and (
+            text in MISSING
+            or bool(_NO_LABEL.fullmatch(text))
+            or not numbers.isdisjoint(re.findall(r"-?\b\d+\b", text))
+        )
+        for text in texts
+    ]
+    if numbers and any(marks) and len(numbers) + len(set(np.compress(marks, texts))) == len(known):
         raise fault(
             marks.index(True),
-            f"stands among numbers. If it means no rating, give it as {option('missing')}; "
-            "if it is a label, set that option to ''.",
+            f"stands among numbers. Correct it or, if it means no rating, give it as "
+            f"{option('missing')}; if it is a label, set that option to ''.",
         )
 
 

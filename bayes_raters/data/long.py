@@ -1,12 +1,13 @@
 """A table with a row per rating."""
 
 from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 from bayes_raters.data import beside
 from bayes_raters.data.errors import InputError, option
-from bayes_raters.data.ids import first_rows, read_ids
+from bayes_raters.data.ids import read_ids
 from bayes_raters.data.joining import Coded, Sources, join
 from bayes_raters.data.labels import read_labels
 from bayes_raters.data.options import Options
@@ -21,12 +22,14 @@ def long_fields(table: Table, options: Options, sources: Sources) -> dict[str, A
             raise InputError(f"{option(name)} is for a table with a column per rater. Drop it.")
     table = table.with_index_as_columns()
     roles = _roles(table, options)
-    # Labels go first, so that free text is refused before any other work is done.
-    label, labels, ordered = read_labels(table, roles["label"], options)
-    if label.min() < 0:
-        table, label = table.rows(label >= 0), label[label >= 0]
-    item, items = read_ids(table, roles["item"], "item")
-    rater, raters = read_ids(table, roles["rater"], "rater")
+    with ThreadPoolExecutor(2) as pool:
+        # Finding a column's distinct values releases the interpreter, so the three overlap.
+        pending = [pool.submit(read_ids, table, roles[role], role) for role in ("item", "rater")]
+        label, labels, ordered = read_labels(table, roles["label"], options)
+        if label.min() < 0:
+            table, label = table.rows(label >= 0), label[label >= 0]
+            pending = [pool.submit(read_ids, table, roles[r], r) for r in ("item", "rater")]
+        (item, items), (rater, raters) = (future.result() for future in pending)
     coded = Coded(table.source, item, rater, label, items, raters, labels, ordered)
     coded = _with_columns_beside(coded, table, roles, options, sources)
     hints: dict[str, Any] = {role: roles[role] for role in ("item", "rater", "label")}
@@ -65,23 +68,21 @@ def _with_columns_beside(
     taken = [column for role, column in roles.items() if role != "item"]
     wanted = beside.item_roles(table, options, sources, taken)
     rest = [c for c in table.columns if c not in (*roles.values(), *wanted.values())]
-    prose: list[Hashable] = []
-    if rest and not sources.has_items and options.feature_columns is None:
-        features, prose = beside.item_columns(table, rest, coded.item, coded.label, coded.labels)
-        wanted |= {column: column for column in features}
+    shared = beside.constant_within(table, rest, {"item": coded.item, "rater": coded.rater})
     cells = {
         name: beside.one_per_item(table, column, coded.item, coded.items)
         for name, column in wanted.items()
     }
+    prose: list[Hashable] = []
+    if not sources.has_items and options.feature_columns is None:
+        features, prose = beside.item_columns(table, shared["item"], coded)
+        cells |= dict(beside.firsts(table, features, coded.item).items())
     if prose and "text" not in cells:
-        parts = table.frame[prose].iloc[first_rows(coded.item, len(coded.items))]
-        cells["text"] = beside.joined_text(parts).reset_index(drop=True)
+        cells["text"] = beside.joined_text(beside.firsts(table, prose, coded.item))
     if cells:
         coded = replace(coded, about_items=beside.per_id(table, cells, coded.item, coded.items))
-    if sources.raters is None and (
-        attributes := beside.rater_columns(table, rest, coded.item, coded.rater)
-    ):
-        first = table.frame[attributes].iloc[first_rows(coded.rater, len(coded.raters))]
-        cells = dict(first.reset_index(drop=True).items())
+    attributes = beside.rater_columns(table, shared["rater"], coded)
+    if attributes and sources.raters is None:
+        cells = dict(beside.firsts(table, attributes, coded.rater).items())
         coded = replace(coded, about_raters=beside.per_id(table, cells, coded.rater, coded.raters))
     return coded

@@ -236,7 +236,8 @@ def _totals(numbers: pd.DataFrame) -> list[Hashable]:
     found = []
     for position, own in enumerate(values.T):
         rest = sums - own
-        if np.allclose(own, rest) or np.allclose(own, rest / np.maximum(counts - 1, 1), atol=0.051):
-            if not np.isin(own, np.delete(values, position, axis=1)).all():
-                found.append(numbers.columns[position])
+        mean = rest / np.maximum(counts - 1, 1)
+        derived = np.allclose(own, rest) or np.allclose(own, mean, atol=0.051)
+        if derived and not np.isin(own, np.delete(values, position, axis=1)).all():
+            found.append(numbers.columns[position])
     return found

@@ -65,7 +65,7 @@ class Table:
         levels = [n for n in self.frame.index.names if n is not None and n not in self.frame]
         return replace(self, frame=self.frame.reset_index(levels)) if levels else self
 
-    def rows(self, rows: Ints | Bools) -> Table:
+    def rows(self, rows: Ints | Bools | slice) -> Table:
         """The table with only these rows."""
         return replace(self, frame=self.frame.iloc[rows])
 

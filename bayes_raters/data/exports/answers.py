@@ -3,10 +3,8 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools
 from bayes_raters.data.beside import is_prose, joined_text
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.ids import spelling
@@ -21,20 +19,18 @@ def prefixed(table: Table, prefix: str) -> pd.DataFrame:
     return table.frame[found].rename(columns=lambda name: name[len(prefix) :])
 
 
-def status_is(table: Table, column: str, *accepted: str) -> Bools:
-    """Which rows have one of these statuses, or none at all."""
+def without_rejected(table: Table, column: str) -> Table:
+    """The rows whose status, if there is one, does not say that the work was refused or undone."""
     if (found := table.lookup(column)) is None:
-        return np.ones(len(table.frame), bool)
-    status = table.frame[found].astype("str").map(spelling, na_action="ignore")
-    kept = (status.isin(accepted) | status.isna()).to_numpy()
-    if not kept.all():
-        log.info(
-            "%s: %d rows are left out as %s.",
-            table.source,
-            (~kept).sum(),
-            listing(status[~kept].unique()),
-        )
-    return kept
+        return table
+    status = table.frame[found].astype("str").map(spelling)
+    refused = status.isin(("rejected", "expired", "skipped", "active")).to_numpy()
+    if refused.all():
+        raise InputError(f"{table.source} has no work that was submitted and not rejected.")
+    if refused.any():
+        reasons = listing(status[refused].unique())
+        log.warning("%s: %d rows are left out as %s.", table.source, refused.sum(), reasons)
+    return table.rows(~refused)
 
 
 def meant(names: Sequence[str], wanted: Hashable) -> list[str]:

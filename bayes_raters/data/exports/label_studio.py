@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -59,7 +60,7 @@ def _paths(results: list[dict[str, Any]]) -> Paths:
         if kind in kinds and set(value) == {kind}:
             for choice in value[kind] if isinstance(value[kind], list) else [value[kind]]:
                 steps = choice if isinstance(choice, list) else [choice]
-                paths.append((result["from_name"], *steps))
+                paths.append((normalize("NFKC", result["from_name"].strip()), *steps))
     return paths
 
 
@@ -79,8 +80,10 @@ def _labels(chosen: list[Paths], options: Options, source: str) -> list[Any]:
     names = {"/".join(map(str, node)): node for node in sorted(below, key=str)}
     single = {name for name, node in names.items() if max(map(len, below[node])) == 1}
     controls = [name for name, node in names.items() if len(node) == 1]
-    # The questions with one answer each, leaving out those that a broader one covers.
-    offered = [n for n in names if n in single and n.rpartition("/")[0] not in single]
+    # A branch that only ever has one answer is better asked as whether that answer was chosen.
+    varied = {name for name in single if len(set().union(*below[names[name]])) > 1}
+    leaves = {name for name in single if set().union(*below[names[name]]) == {()}}
+    offered = [n for n in names if n in varied | leaves and n.rpartition("/")[0] not in varied]
     wanted = options.label
     if wanted is None and set(controls) <= single:
         name = choose_question(controls, None, source)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.data.beside import is_prose
-from bayes_raters.data.exports.answers import choose_question, meant, prefixed, status_is
+from bayes_raters.data.exports.answers import choose_question, meant, prefixed, without_rejected
 from bayes_raters.data.ids import tidy_text
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table
@@ -31,14 +31,17 @@ def recognises(table: Table) -> bool:
 
 def answers(table: Table, options: Options) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The answers that were not rejected, and the inputs of each."""
-    table = table.rows(status_is(table, "AssignmentStatus", "submitted", "approved"))
-    inputs, fields = prefixed(table, "Input."), _fields(table, options)
+    table = without_rejected(table, "AssignmentStatus")
+    inputs, raw = prefixed(table, "Input."), _fields(table)
+    fields = _with_buttons_joined(raw)
     hit = table.frame[table.lookup("HITId")].astype("str").str.strip()
     slots = _named_by_id(fields, inputs) if options.label is None else []
     if not slots:
         questions = _questions(fields, inputs, hit)
         if options.label is not None and not meant(list(questions), options.label):
-            questions = {f"Answer.{name}": [(hit, fields[name], inputs)] for name in fields}
+            # One field on its own, such as a checkbox, may be asked for too.
+            every = {**dict(raw.items()), **dict(fields.items())}
+            questions = {f"Answer.{name}": [(hit, cells, inputs)] for name, cells in every.items()}
         slots = questions[choose_question(list(questions), options.label, table.source)]
     items, labels, shown = (pd.concat(parts) for parts in zip(*slots, strict=True))
     row = table.frame.index.get_indexer(labels.index)
@@ -61,8 +64,8 @@ def answers(table: Table, options: Options) -> tuple[pd.DataFrame, pd.DataFrame]
     return frame, shown.iloc[kept]
 
 
-def _fields(table: Table, options: Options) -> pd.DataFrame:
-    """The form's fields that someone filled in, with a group of radio buttons as one field."""
+def _fields(table: Table) -> pd.DataFrame:
+    """The form's fields that someone filled in."""
     fields = prefixed(table, "Answer.").dropna(axis=1, how="all")
     if "taskAnswers" in fields:
         forms = []
@@ -74,17 +77,17 @@ def _fields(table: Table, options: Options) -> pd.DataFrame:
                     "Answer.taskAnswers", position, "this is not JSON. Download the results again."
                 ) from error
         fields = fields.assign(**pd.json_normalize(forms).set_axis(fields.index))
-    fields = pd.DataFrame({n: tidy_text(c.astype("str")) for n, c in fields.items()}, fields.index)
-    # Crowd HTML Elements write a column of true and false for each button: "mood.glad".
+    return pd.DataFrame({n: tidy_text(c.astype("str")) for n, c in fields.items()}, fields.index)
+
+
+def _with_buttons_joined(fields: pd.DataFrame) -> pd.DataFrame:
+    """Crowd HTML Elements write true or false for each button: "mood.glad" becomes mood = glad."""
     buttons = defaultdict(list)
-    for name, cells in fields.items():
-        asked_for = options.label is not None and meant([f"Answer.{name}"], options.label)
-        if "." in name and cells.dropna().str.lower().isin(("true", "false")).all():
-            buttons[name.rpartition(".")[0]].append(
-                None if asked_for and "." in str(options.label).removeprefix("Answer.") else name
-            )
+    for name in fields:
+        if "." in name and fields[name].dropna().str.lower().isin(("true", "false")).all():
+            buttons[name.rpartition(".")[0]].append(name)
     for question, names in buttons.items():
-        if len(names) > 1 and None not in names:
+        if len(names) > 1:
             pressed = fields[names].apply(lambda cells: cells.str.lower() == "true").to_numpy()
             choices = np.array([name.rpartition(".")[2] for name in names])
             chosen = pd.Series(["|".join(choices[row]) or None for row in pressed], fields.index)
@@ -108,13 +111,13 @@ def _slot_inputs(inputs: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
 def _named_by_id(fields: pd.DataFrame, inputs: pd.DataFrame) -> list[Slot]:
     """The slots of a form whose fields are named by the ids among its inputs."""
     slots, seen = [], set()
-    numbered = _numbered(inputs.columns)
+    numbered, answers = _numbered(inputs.columns), fields.to_numpy()
     for column in inputs:
         ids = inputs[column].astype("str").str.strip()
         positions = fields.columns.get_indexer(ids)
-        if (positions >= 0).mean() <= 0.5 or ids.nunique() < 2 <= len(ids) - 10:
+        if (positions >= 0).mean() <= 0.5:
             continue
-        cells = fields.to_numpy()[np.arange(len(ids)), positions]
+        cells = answers[np.arange(len(ids)), positions]
         # An id shown twice in one HIT still has one field, and so one answer.
         fresh = [p >= 0 and (row, p) not in seen for row, p in enumerate(positions)]
         seen |= set(enumerate(positions))
@@ -125,7 +128,7 @@ def _named_by_id(fields: pd.DataFrame, inputs: pd.DataFrame) -> list[Slot]:
 
 
 def _questions(fields: pd.DataFrame, inputs: pd.DataFrame, hit: pd.Series) -> dict[str, list[Slot]]:
-    """The slots of each question. Numbered fields are one question if the inputs are numbered too."""
+    """The slots of each question. Numbered fields are one question if inputs are numbered too."""
     shown, questions = _numbered(inputs.columns), defaultdict(list)
     numbered = _numbered(fields.columns)
     used = set()
@@ -136,6 +139,7 @@ def _questions(fields: pd.DataFrame, inputs: pd.DataFrame, hit: pd.Series) -> di
                 questions[f"Answer.{stem}"].append((hit + f"/{number}", fields[name], slot))
                 used.add(name)
     for name in fields:
-        if name not in used and not (is_prose(fields[name]) and fields[name].dropna().is_unique):
+        written = fields[name].dropna()
+        if name not in used and not (is_prose(written) and written.is_unique):
             questions[f"Answer.{name}"].append((hit, fields[name], inputs))
     return questions

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bayes_raters.data.beside import joined_text
-from bayes_raters.data.exports.answers import choose_question, prefixed, status_is
+from bayes_raters.data.exports.answers import choose_question, prefixed, without_rejected
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table
 from bayes_raters.data.times import read_timestamps
@@ -16,18 +16,16 @@ def recognises(table: Table) -> bool:
 
 def answers(table: Table, options: Options) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The answers that were submitted and not rejected, and the inputs of each."""
-    table = table.rows(status_is(table, "ASSIGNMENT:status", "submitted", "approved", "accepted"))
-    outputs, golden, inputs, about = (
-        prefixed(table, prefix) for prefix in ("OUTPUT:", "GOLDEN:", "INPUT:", "ASSIGNMENT:")
-    )
-    about = about.rename(columns=str.lower)
+    table = without_rejected(table, "ASSIGNMENT:status")
+    outputs, golden, inputs = (prefixed(table, name) for name in ("OUTPUT:", "GOLDEN:", "INPUT:"))
     questions = {f"OUTPUT:{name}": name for name in outputs}
     question = questions[choose_question(list(questions), options.label, table.source)]
-    if "task_id" in about or inputs.columns.empty:
+    if table.lookup("ASSIGNMENT:task_id") is not None or inputs.columns.empty:
         item = table.frame[table.column("ASSIGNMENT:task_id", "item")]
     else:
         item = joined_text(inputs)
-    frame = pd.DataFrame({"item": item, "rater": about["worker_id"], "label": outputs[question]})
+    worker = table.frame[table.lookup("ASSIGNMENT:worker_id")]
+    frame = pd.DataFrame({"item": item, "rater": worker, "label": outputs[question]})
     if question in golden and golden[question].notna().any():
         frame["gold"] = golden[question]
     times = {
