@@ -19,7 +19,7 @@ from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import Answer
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.intervals import SCORES, Jackknife, jackknife
+from bayes_raters.evaluation.intervals import SCORES, SHARED_TRAINING, Jackknife, jackknife
 from bayes_raters.evaluation.splits import as_rated
 
 COMMONEST = "commonest label"
@@ -109,27 +109,42 @@ class Comparison:
     def verdict(self) -> str:
         """In plain words, which model is best and whether its lead could be chance."""
         best, gaps = self.best, self.differences()
-        # The leader was picked after looking, so the test allows for every pair of models.
-        pairs = len(self.answers) * (len(self.answers) - 1) / 2
-        clear = gaps["p"] * pairs < ALPHA
-        likely = ~clear & (gaps["lower"] > 0)
+        p = gaps["p"].copy()
+        if best != COMMONEST:
+            p[COMMONEST] = self._against_commonest(best)
+        # The leader was picked after looking, so a clear lead allows for every pair of models.
+        clear = p * len(self.answers) * (len(self.answers) - 1) / 2 < ALPHA
         loss = self._scores[best]["consensus_loss"].estimate
         level = [best, *gaps.index[gaps["difference"] < 1e-12]]
         lead = f"{best} has" if len(level) == 1 else f"{_names(level)} share"
         lines = [f"{lead} the lowest consensus loss, with {loss:.1%} of predictions wrong."]
         for chosen, finding in [
             (clear, "clearly better than {}: chance is an unlikely cause"),
-            (likely, "probably better than {}, but more data would be needed to be sure"),
-            (~clear & ~likely, "not reliably better than {}: the difference could be chance"),
+            (~clear & (p < ALPHA), "probably better than {}, but only more data can confirm it"),
+            (p >= ALPHA, "not reliably better than {}: the difference could be chance"),
         ]:
             if names := [name for name in gaps.index[chosen] if name not in level]:
-                lines.append(
-                    f"{'That' if len(lines) == 1 else 'It'} is {finding.format(_names(names))}."
-                )
-        beaten = self.differences(COMMONEST)["upper"] < 0
-        if len(beaten) and not beaten.any():
+                subject = "That" if len(lines) == 1 else "It"
+                lines.append(f"{subject} is {finding.format(_names(names))}.")
+        rivals = [name for name in self.answers if name != COMMONEST]
+        if rivals and min(map(self._against_commonest, rivals)) >= ALPHA:
             lines.append("No model is shown to beat always giving the commonest label.")
         return " ".join(lines)
+
+    def _against_commonest(self, model: str) -> float:
+        """The p value of a model's lead over the commonest label, or 1 if it has none.
+
+        With balanced labels, the commonest in training is the rarest held out, and even guessing
+        beats it. So the lead must also hold over the label that is commonest in hindsight.
+        """
+        truth = self.cases.truth
+        said = np.zeros((len(truth), len(self.data.labels)))
+        said[:, np.bincount(truth).argmax()] = 1
+        gaps = [
+            scores["consensus_loss"].minus(self._scores[model]["consensus_loss"])
+            for scores in (self._scores[COMMONEST], self._jackknife(Answer(said, said)))
+        ]
+        return max(gap["p"] if gap["difference"] > 0 else 1.0 for gap in gaps)
 
     @cached_property
     def method(self) -> str:
@@ -183,12 +198,16 @@ class Comparison:
 
     @cached_property
     def _scores(self) -> dict[str, dict[str, Jackknife]]:
-        scores = {n: jackknife(a, self.cases.truth, self._unit) for n, a in self.answers.items()}
+        scores = {name: self._jackknife(answer) for name, answer in self.answers.items()}
 
         def rank(name: str) -> list[float]:
             return [round(scores[name][s].estimate, 9) for s in ("consensus_loss", "log_loss")]
 
         return {name: scores[name] for name in sorted(scores, key=rank)}
+
+    def _jackknife(self, answer: Answer) -> dict[str, Jackknife]:
+        widening = SHARED_TRAINING if self.task == "new_items" else 1.0
+        return jackknife(answer, self.cases.truth, self._unit, widening)
 
     def _known(self, model: str | None) -> str:
         if model is not None and model not in self.answers:

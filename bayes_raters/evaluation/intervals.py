@@ -18,15 +18,23 @@ from bayes_raters.evaluation.answers import Answer
 SCORES = ("consensus_loss", "macro_f1", "log_loss", "brier")
 LEAST_PROBABILITY = 1e-4
 
+# Each new item helps to train the models that predict the other folds, so errors are correlated
+# in a way that resampling cannot see. benchmarks/compare_coverage.py checks this allowance for it.
+SHARED_TRAINING = 1.25**0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Jackknife:
-    """A score on all cases, and with each unit of these `sizes` left out."""
+    """A score on all cases, and with each unit of these `sizes` left out.
+
+    Intervals and p values take the standard error to be `widening` times as large.
+    """
 
     score: str
     estimate: float
     left_out: Floats
     sizes: Ints
+    widening: float = 1.0
 
     @classmethod
     def of_mean(cls, values: Floats) -> Jackknife:
@@ -76,16 +84,18 @@ class Jackknife:
             "lower": gap - self._quantile() * error,
             "upper": gap + self._quantile() * error,
             "standard_error": error,
-            "p": 2 * stdtr(self.freedom, -size),
+            "p": 2 * stdtr(self.freedom, -size / self.widening),
         }
 
     def _quantile(self) -> float:
         from scipy.special import stdtrit
 
-        return stdtrit(self.freedom, (1 + INTERVAL) / 2)
+        return self.widening * stdtrit(self.freedom, (1 + INTERVAL) / 2)
 
 
-def jackknife(answer: Answer, truth: Ints, unit: Ints) -> dict[str, Jackknife]:
+def jackknife(
+    answer: Answer, truth: Ints, unit: Ints, widening: float = 1.0
+) -> dict[str, Jackknife]:
     """Every score of these predictions. `unit` numbers each case's unit, from 0 without gaps."""
     actual = np.eye(answer.proba.shape[1], dtype=bool)[truth]
 
@@ -105,4 +115,6 @@ def jackknife(answer: Answer, truth: Ints, unit: Ints) -> dict[str, Jackknife]:
         "brier": totals(np.square(answer.proba - actual).sum(axis=1)) / cases,
     }
     sizes = np.bincount(unit)
-    return {name: Jackknife(name, float(v[0]), v[1:], sizes) for name, v in values.items()}
+    return {
+        name: Jackknife(name, float(v[0]), v[1:], sizes, widening) for name, v in values.items()
+    }
