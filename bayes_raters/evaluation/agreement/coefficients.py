@@ -1,0 +1,115 @@
+"""Every coefficient for one sample of ratings, with a note on the form that was used."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_raters.data.arrays import Floats
+from bayes_raters.evaluation.agreement import kappas
+from bayes_raters.evaluation.agreement.icc import Anova
+from bayes_raters.evaluation.agreement.intervals import LEVEL, Disagreement, interval
+from bayes_raters.evaluation.agreement.sample import Sample
+from bayes_raters.evaluation.agreement.scales import NotApplicable, Scale
+
+type Form = Callable[[Sample, Floats], Disagreement]
+
+_KAPPAS: dict[str, tuple[Form, str]] = {
+    "percent_agreement": (kappas.percent, "nominal"),
+    "cohen_kappa": (kappas.cohen, "nominal"),
+    "weighted_kappa_linear": (kappas.cohen, "linear"),
+    "weighted_kappa_quadratic": (kappas.cohen, "interval"),
+    "fleiss_kappa": (kappas.fleiss, "nominal"),
+    **{
+        f"krippendorff_alpha_{level}": (kappas.krippendorff, level)
+        for level in ("nominal", "ordinal", "interval", "ratio")
+    },
+    "gwet_ac1": (kappas.gwet, "nominal"),
+}
+_ICCS = {f"icc_{form}_{unit}": (form, unit == "k") for unit in "1k" for form in (1, 2, 3)}
+
+COEFFICIENTS = (*_KAPPAS, *_ICCS)
+"""The names of the coefficients."""
+
+
+class Row(NamedTuple):
+    """A coefficient's line in the table."""
+
+    estimate: float
+    lower: float
+    upper: float
+    note: str
+
+
+_UNANIMOUS = Row(1, -1, 1, "all ratings are the same, so this is 0/0, taken as 1 by convention")
+
+
+def measure(sample: Sample, scale: Scale, names: Sequence[str], intervals: bool) -> list[Row]:
+    """The named coefficients. One that does not apply is NaN, and its note says why."""
+    anova = cache(lambda: Anova(sample.pairable, scale.positions()))
+    bounds = cache(lambda form: anova().interval(form))
+    rows = []
+    for name in names:
+        try:
+            if not len(sample.pairable.item):
+                raise NotApplicable("no item has two raters")
+            if name in _KAPPAS:
+                row = _kappa(sample, scale, *_KAPPAS[name], intervals)
+            else:
+                row = _icc(anova(), scale, *_ICCS[name], bounds if intervals else None)
+        except NotApplicable as reason:
+            row = Row(np.nan, np.nan, np.nan, f"does not apply: {reason}")
+        rows.append(row if intervals else row._replace(lower=np.nan, upper=np.nan))
+    return rows
+
+
+def _kappa(sample: Sample, scale: Scale, form: Form, level: str, intervals: bool) -> Row:
+    if form in (kappas.cohen, kappas.krippendorff):
+        sample = sample.pairable
+    distance = scale.distances(level, sample.totals)
+    if np.count_nonzero(sample.totals) == 1:
+        if form not in (kappas.percent, kappas.gwet):
+            return _UNANIMOUS
+        # With no disagreement in n items, this is the exact bound on the share that would have it.
+        return Row(1, _none_seen(sample), 1, "all ratings are the same")
+    parts = form(sample, distance)
+    estimate, bounds = 1 - parts.observed / parts.chance, (np.nan, np.nan)
+    if intervals:
+        floor = {kappas.percent: 0, kappas.gwet: -1 / (scale.size - 1)}.get(form)
+        bounds = interval(parts, distance, sample.sizes, floor)
+    notes = [_form_used(sample, form), scale.assumption(level)]
+    return Row(estimate, *bounds, "; ".join(filter(None, notes)))
+
+
+def _none_seen(sample: Sample) -> float:
+    return ((1 - LEVEL) / 2) ** (1 / len(sample.pairable.sizes))
+
+
+def _form_used(sample: Sample, form: Form) -> str:
+    if form is kappas.cohen and sample.rater_count > 2:
+        weighted = "" if sample.is_complete else ", each weighted by their number of ratings"
+        return f"Conger's form for {sample.rater_count:,} raters{weighted}"
+    if form is kappas.fleiss and np.ptp(sample.sizes) > 0:
+        return "Gwet's form for unequal numbers of raters"
+    return ""
+
+
+def _icc(
+    anova: Anova,
+    scale: Scale,
+    form: int,
+    of_mean: bool,
+    bounds: Callable[[int], tuple[float, float]] | None,
+) -> Row:
+    if np.count_nonzero(anova.sample.totals) == 1:
+        return _UNANIMOUS
+    values = [anova.estimate(form), *(bounds(form) if bounds else (np.nan, np.nan))]
+    notes = ["" if anova.sample.is_complete else "incomplete design: from variance components"]
+    if of_mean:
+        if anova.of_mean(values[0]) == -np.inf:
+            raise NotApplicable("the items' mean ratings do not differ")
+        values = [anova.of_mean(value) for value in values]
+        notes.append(f"k = {anova.raters_per_item:.3g}")
+    notes.append(scale.assumption("interval"))
+    return Row(values[0], values[1], values[2], "; ".join(filter(None, notes)))

@@ -1,0 +1,163 @@
+"""The table of agreement: overall, by subgroup and by pair of raters."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.errors import InputError, listing, option
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.agreement.coefficients import COEFFICIENTS, measure
+from bayes_raters.evaluation.agreement.sample import Sample
+from bayes_raters.evaluation.agreement.scales import Scale
+
+MAX_SUBGROUPS = 1_000
+MAX_PAIRS = 50_000
+_MAX_LINKS = 50_000_000  # pairs of ratings of one item, which finding the pairs of raters visits
+_FOR_PAIRS = COEFFICIENTS[:4]
+
+type Part = tuple[tuple[Any, ...], Any]
+"""A part of the ratings: its place in the table's index, and its rows."""
+
+
+def agreement(
+    data: Ratings,
+    *,
+    coefficients: str | Iterable[str] | None = None,
+    by: Hashable = None,
+    pairs: bool = False,
+    intervals: bool = True,
+) -> pd.DataFrame:
+    """How far the raters agree, with 95% confidence intervals.
+
+    Parameters
+    ----------
+    coefficients
+        Names, or parts of names such as ``"alpha"``, ``"kappa"`` or ``"icc"``. By default all;
+        for pairs, percent agreement with Cohen's and the weighted kappas.
+    by
+        Report each subgroup on its own: ``"group"`` for the items' groups, or the name of a
+        rater attribute or of a column of the items table.
+    pairs
+        Report each pair of raters who share at least two items.
+    intervals
+        False leaves `lower` and `upper` as NaN, which is faster.
+
+    Returns
+    -------
+    DataFrame
+        A row per coefficient, indexed by its name after any subgroup and pair: `estimate`,
+        `lower`, `upper`, the number of `items` with two or more raters, and a `note` on the form
+        used or on why the coefficient does not apply.
+
+    Examples
+    --------
+    >>> data = Ratings.from_wide({"ann": list("yyyynnnnnn"), "bob": list("yyynnnnnny")})
+    >>> print(agreement(data).loc["cohen_kappa", "estimate"].round(3))
+    0.583
+    """
+    if not isinstance(data, Ratings):
+        raise InputError(
+            f"The data is a {type(data).__name__}: pass it through Ratings.from_long, "
+            "Ratings.from_wide or read_ratings first."
+        )
+    names = (
+        _chosen(coefficients) if coefficients is not None else _FOR_PAIRS if pairs else COEFFICIENTS
+    )
+    parts: Iterable[Part] = [((), slice(None))] if by is None else _subgroups(data, by)
+    if pairs:
+        parts = [((*key, *pair), rows) for key, part in parts for pair, rows in _pairs(data, part)]
+        if not parts:
+            raise InputError(f"No two raters share two items. Drop {option('pairs')}.")
+    scale = Scale.of(data.labels, data.ordered)
+    keys, rows, items = [], [], []
+    for key, part in parts:
+        sample = Sample.of(data.item[part], data.rater[part], data.label[part], scale.size)
+        rows += measure(sample, scale, names, intervals)
+        keys += [(*key, name) for name in names]
+        items += [len(sample.pairable.sizes)] * len(names)
+    levels = [*([] if by is None else [by]), *(["rater_a", "rater_b"] if pairs else [])]
+    if levels:
+        index = pd.MultiIndex.from_tuples(keys, names=[*levels, "coefficient"])
+    else:
+        index = pd.Index(names, name="coefficient")
+    estimate, lower, upper = np.array([row[:3] for row in rows], float).T
+    columns = {"estimate": estimate, "lower": lower, "upper": upper, "items": np.array(items)}
+    return pd.DataFrame({**columns, "note": [row.note for row in rows]}, index, copy=False)
+
+
+def _chosen(wanted: Any) -> tuple[str, ...]:
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    names: list[str] = []
+    for part in list(wanted) or [None] if several else [wanted]:
+        word = str(part).strip().lower().replace("-", "_")
+        if not (found := [name for name in COEFFICIENTS if f"_{word}_" in f"_{name}_"]):
+            raise InputError(
+                f"There is no coefficient {part!r}. "
+                f"Give {option('coefficients')} any of: {', '.join(COEFFICIENTS)}."
+            )
+        names += found
+    return tuple(dict.fromkeys(names))
+
+
+def _subgroups(data: Ratings, by: Hashable) -> list[Part]:
+    """The rows of each subgroup. Those whose subgroup is unknown are in none."""
+    group = {} if data.item_table.group is None else {"group": data.item_table.group}
+    holders = (
+        (group, data.item),
+        (data.rater_table, data.rater),
+        (data.item_table.table, data.item),
+    )
+    found = [
+        (table[by], owner) for table, owner in holders if isinstance(by, Hashable) and by in table
+    ]
+    if len(found) > 1:
+        raise InputError(f"Both the items and the raters have {by!r}. Rename one of those columns.")
+    if not found:
+        known = [name for table, _ in holders for name in table]
+        remedy = f"Give {option('by')} one of: {listing(known, 12)}."
+        raise InputError(
+            f"The data has no subgroups {by!r}. "
+            + (remedy if known else "Give the raters attributes, or the items a 'group' column.")
+        )
+    values, owner = found[0]
+    codes, levels = values.factorize(sort=True)
+    if not 0 < len(levels) <= MAX_SUBGROUPS:
+        raise InputError(
+            f"{by!r} has {len(levels):,} different values. Give {option('by')} a column of "
+            f"1 to {MAX_SUBGROUPS:,} categories."
+        )
+    rows = _rows_of_each(codes[owner] + 1, len(levels) + 1)[1:]
+    return [((level,), part) for level, part in zip(levels, rows, strict=True)]
+
+
+def _pairs(data: Ratings, part: Any) -> Iterator[Part]:
+    """For each pair of raters who share two items or more, their ratings of those items."""
+    from scipy.sparse import csr_array, triu
+
+    rows = np.arange(len(data))[part]
+    item, rater = data.item[rows], data.rater[rows]
+    too_many = InputError(
+        f"There are too many pairs of raters; the limit is {MAX_PAIRS:,}. Drop {option('pairs')}, "
+        "or keep the ratings of the busiest raters."
+    )
+    if min(np.square(np.bincount(item)).sum(), len(data.raters) ** 2) > _MAX_LINKS:
+        raise too_many
+    shape = len(data.raters), len(data.items)
+    saw = csr_array((np.ones(len(rows), bool), (rater, item)), shape=shape).astype(np.int32)
+    shared = triu(saw @ saw.T, 1).tocoo()
+    found = sorted(zip(shared.row[shared.data > 1], shared.col[shared.data > 1], strict=True))
+    if len(found) > MAX_PAIRS:
+        raise too_many
+    own, ids = _rows_of_each(rater, shape[0]), data.raters.tolist()
+    for a, b in found:
+        first, second = item[own[a]], item[own[b]]
+        both = np.concatenate([own[a][np.isin(first, second)], own[b][np.isin(second, first)]])
+        yield (ids[a], ids[b]), rows[both]
+
+
+def _rows_of_each(codes: Ints, count: int) -> list[Ints]:
+    ends = np.bincount(codes, minlength=count).cumsum()
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
