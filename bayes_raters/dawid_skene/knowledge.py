@@ -1,0 +1,107 @@
+"""What a user may know beforehand: some items' labels, and some raters' records."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.ids import match
+from bayes_raters.data.labels import locate
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.data.table import Table
+from bayes_raters.dawid_skene.priors import even_errors
+
+
+def is_number(value: Any) -> bool:
+    """Whether this is a finite number, and not a boolean."""
+    return isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value))
+
+
+def columns(table: Any, source: str, *roles: str) -> list[pd.Index]:
+    """The columns of a frame that have these roles, under any of their usual names."""
+    read = Table.of(table, source).with_index_as_columns()
+    return [pd.Index(read.frame[read.require(role)]) for role in roles]
+
+
+def positions(ids: pd.Index, known: pd.Index, source: str, kind: str) -> Ints:
+    """Where each of these ids or labels is among those of the ratings. All must be there."""
+    codes, distinct = ids.factorize(use_na_sentinel=False)
+    found = (locate if kind == "label" else match)(distinct, known)
+    if (found < 0).any():
+        raise InputError(
+            f"{source} has the {kind} {listing(distinct[found < 0])}, which the ratings lack. "
+            f"Correct it or leave it out; their {kind}s are {listing(known)}."
+        )
+    return found[codes]
+
+
+def read_anchors(anchors: Any, data: Ratings) -> Ints | None:
+    """Each item's known class, or -1, from any form that `DawidSkene.fit` takes."""
+    if anchors is None:
+        return None
+    if isinstance(anchors, str) and anchors == "gold":
+        if data.gold is None:
+            raise InputError('anchors="gold" needs gold labels. Read the ratings with gold=.')
+        return data.gold.copy()
+    if isinstance(anchors, Mapping | pd.Series):
+        pairs = pd.Series(anchors)
+        items, labels = pairs.index, pd.Index(pairs)
+    elif hasattr(anchors, "columns"):
+        items, labels = columns(anchors, "anchors", "item", "label")
+    else:
+        raise InputError(
+            f'anchors is {listing([anchors])}: give "gold", a mapping from item to label, '
+            "or a table with the columns item and label."
+        )
+    item = positions(items[labels.notna()], data.items, "anchors", "item")
+    label = positions(labels.dropna(), data.labels, "anchors", "label")
+    known = np.full(len(data.items), -1)
+    known[item] = label
+    if len(twice := item[known[item] != label]):
+        raise InputError(
+            f"anchors gives the item {listing(data.items[twice[:1]])} two labels. Keep one."
+        )
+    return known
+
+
+def plain_record(rater: Hashable, record: Any) -> dict[str, float] | list[list[float]]:
+    """A rater's prior, checked and copied into plain values that can be saved."""
+    if isinstance(record, Mapping):
+        numbers = set(record) == {"accuracy", "items"} and all(map(is_number, record.values()))
+        if numbers and 0 <= record["accuracy"] <= 1 and record["items"] >= 0:
+            return {name: float(value) for name, value in record.items()}
+    else:
+        counts = np.array(record, object)
+        square = counts.ndim == 2 and counts.shape[0] == counts.shape[1]
+        if square and all(is_number(count) and count >= 0 for count in counts.flat):
+            return counts.astype(float).tolist()
+    raise InputError(
+        f"rater_priors for {listing([rater])} is {listing([record])}: give "
+        '{"accuracy": 0.9, "items": 20}, or a square table of counts, true class × answer.'
+    )
+
+
+def prior_answers(rater_priors: Mapping[Any, Any], data: Ratings) -> Floats:
+    """Rater × class × label: the answers that the raters' priors count as."""
+    classes = len(data.labels)
+    answers = np.zeros((len(data.raters), classes, classes))
+    if not rater_priors:
+        return answers
+    ids = pd.Index(list(rater_priors), tupleize_cols=False)
+    for rater, (name, record) in zip(
+        positions(ids, data.raters, "rater_priors", "rater"), rater_priors.items(), strict=True
+    ):
+        if isinstance(record, Mapping):
+            answers[rater] = record["items"] / classes * even_errors(classes, record["accuracy"])
+        elif len(record) == classes:
+            answers[rater] = record
+        else:
+            raise InputError(
+                f"rater_priors for {listing([name])} has {len(record)} rows. Give a row and a "
+                f"column for each of the labels {listing(data.labels, 12)}, in that order."
+            )
+    return answers

@@ -1,0 +1,59 @@
+"""What confusion matrices say about raters. Matrices are draw × rater × class × label."""
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.base.fit import summarise
+from bayes_raters.data.arrays import Floats
+from bayes_raters.data.ratings import Ratings
+
+USELESS = 0.1
+"""A skill this near to 0 is no better than chance, however well it is measured."""
+
+
+def rater_table(data: Ratings, prevalence: Floats, confusion: Floats) -> pd.DataFrame:
+    """The table of `DawidSkeneFit.raters`."""
+    classes = len(data.labels)
+    right = np.einsum("dnkk->dnk", confusion)
+    usage = confusion.mean(axis=2)
+    extra: dict[str, object] = {}
+    if classes == 2 or data.ordered:
+        bias = usage @ np.arange(classes) - (classes - 1) / 2
+    else:
+        favourite = usage.mean(axis=0).argmax(axis=1)
+        bias = usage[:, np.arange(len(favourite)), favourite] - 1 / classes
+        extra["favours"] = data.labels[favourite]
+    if classes == 2:
+        extra |= summarise("sensitivity", right[..., 1]) | summarise("specificity", right[..., 0])
+    skill = (right.sum(axis=2) - 1) / (classes - 1)
+    columns = {
+        "count": data.rater_counts,
+        **summarise("bias", bias),
+        **summarise("skill", skill),
+        **summarise("accuracy", np.einsum("dnk,dk->dn", right, prevalence)),
+        **extra,
+        "flag": _flags(data, skill.mean(axis=0), prevalence.mean(axis=0)),
+    }
+    return pd.DataFrame(columns, data.raters)
+
+
+def class_table(data: Ratings, prevalence: Floats, confusion: Floats) -> pd.DataFrame:
+    """The table of `DawidSkeneFit.sensitivity_specificity`."""
+    sensitivity = np.einsum("dnkk->dnk", confusion)
+    others = prevalence[:, :, None] * ~np.eye(len(data.labels), dtype=bool)
+    false_alarms = np.einsum("dnkl,dkl->dnl", confusion, others / others.sum(axis=1, keepdims=True))
+    columns = summarise("sensitivity", sensitivity) | summarise("specificity", 1 - false_alarms)
+    index = pd.MultiIndex.from_product([data.raters, data.labels])
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+
+
+def _flags(data: Ratings, skill: Floats, prevalence: Floats) -> np.ndarray:
+    """Compare each skill with what a guesser could score, by luck, on as many ratings."""
+    classes, counts = len(data.labels), data.rater_counts
+    spread = np.sqrt((1 / prevalence).mean() / (classes * (classes - 1) * np.maximum(counts, 1)))
+    luck = 2 * spread
+    # Few ratings cannot tell a good rater from a guesser, so a flag also needs a low estimate.
+    poor = min(np.median(skill[counts > 0]), 1) / 2
+    chance = skill < np.maximum(np.minimum(luck, poor), USELESS)
+    backwards = skill < -np.maximum(luck, USELESS / (classes - 1))
+    return np.select([counts == 0, backwards, chance], ["", "reversed", "chance"], "")
