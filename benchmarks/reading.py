@@ -52,9 +52,12 @@ def main():
         for name, table in tables():
             table.to_csv(path, index=False)
             _, theirs = timed(partial(pd.read_csv, path), repeats=5)
+            with pd.option_context("mode.max_threads", 1):
+                _, serial = timed(partial(pd.read_csv, path), repeats=5)
             read, ours = timed(partial(read_or_refuse, path), repeats=5)
             rows.append(
                 {"file": name, "read": read, "pandas": theirs, "ours": ours, "ratio": ours / theirs}
+                | {"ratio to serial pandas": ours / serial}
             )
     show(rows)
 

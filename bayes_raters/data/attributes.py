@@ -18,7 +18,7 @@ from bayes_raters.data.ids import (
     tidy_text,
 )
 from bayes_raters.data.names import is_unnamed, named, plain
-from bayes_raters.data.numbers import read_numbers
+from bayes_raters.data.numerals import read_numbers
 from bayes_raters.data.table import Table
 from bayes_raters.data.times import as_seconds
 
@@ -130,16 +130,12 @@ def _id_column(table: Table, role: str, hint: Hashable) -> Hashable:
         return table.lookup(role)
     if hint is not None and table.lookup(hint) is not None:
         return table.lookup(hint)
-    if table.has_own_index and not named(table.columns, role, 1):
-        return None
-    if table.has_own_index and table.frame.index.name is not None:
+    if table.has_own_index and (table.frame.index.name or not named(table.columns, role, 1)):
         return None
     # A feature may be called "image" or "case", so a less sure name must also lead the table.
     leading = [column for column in table.columns if not is_unnamed(column)][:1]
-    found = named(table.columns, role, 1) or named(leading, role) or named(table.columns, role)
-    found = [column for column in found if column in leading or _is_unique(table, column)] or [
-        column for column in table.columns if plain(column) == "id"
-    ]
+    found = named(table.columns, role, 1) or named(leading, role)
+    found = found or [column for column in table.columns if plain(column) == "id"]
     if len(found) == 1:
         return found[0]
     if not found and table.columns and is_unnamed(table.columns[0]):
@@ -150,10 +146,6 @@ def _id_column(table: Table, role: str, hint: Hashable) -> Hashable:
         f"{table.source} has no single {role} column among {listing(found or table.columns, 12)}. "
         f"Head the column of ids {role!r}."
     )
-
-
-def _is_unique(table: Table, column: Hashable) -> bool:
-    return table.frame[column].dtype.kind != "f" and table.frame[column].is_unique
 
 
 def _comparable(table: Table, column: Hashable) -> Ints:

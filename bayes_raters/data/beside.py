@@ -6,6 +6,7 @@ features would make every model look better than it is, so a column must earn it
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,8 @@ def constant_within(
     """
     found: dict[str, list[Hashable]] = {role: [] for role in owners}
     for column in columns:
+        if _is_nested(table.frame[column]):
+            continue
         for role, owner in owners.items():
             varying = _share_varying(table, column, owner)
             if varying == 0:
@@ -109,7 +112,7 @@ def firsts(table: Table, columns: Sequence[Hashable], owner: Ints) -> pd.DataFra
     """These columns in the first row of each owner."""
     if not columns:
         return pd.DataFrame()
-    rows = first_rows(owner, owner.max() + 1)
+    rows = first_rows(owner, int(owner.max()) + 1)
     return table.frame[list(columns)].iloc[rows].reset_index(drop=True)
 
 
@@ -132,6 +135,15 @@ def joined_text(columns: pd.DataFrame) -> pd.Series:
     """Several columns of text as one, a line each."""
     first, *others = (cells.astype("str").fillna("") for _, cells in columns.items())
     return first.str.cat(others, sep="\n") if others else first
+
+
+def _is_nested(cells: pd.Series) -> bool:
+    """Whether the cells are records or lists, other than embeddings."""
+    first = cells.dropna().iloc[:1] if cells.dtype == object else ()
+    return any(
+        pd.api.types.is_list_like(cell) and not all(isinstance(v, Real) for v in cell)
+        for cell in first
+    )
 
 
 def _codes(table: Table, column: Hashable) -> Ints:

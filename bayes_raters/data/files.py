@@ -74,6 +74,8 @@ def read_table(
 def read_matrix(source: str | PathLike[str]) -> Any:
     """A matrix saved by `numpy.save` or `scipy.sparse.save_npz`. No code in the file is run."""
     path = existing(source)
+    if path.suffix.lower() not in (".npy", ".npz"):
+        raise InputError(f"{path} is not a .npy or .npz file. Give a table as {option('items')}.")
     with _reading(path, "a matrix saved as .npy or sparse .npz"):
         if path.suffix.lower() == ".npz":
             from scipy.sparse import load_npz

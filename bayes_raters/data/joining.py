@@ -16,7 +16,7 @@ from bayes_raters.data.ids import factorize, match, recode, refuse_twins, spelli
 from bayes_raters.data.items import Items
 from bayes_raters.data.labels import locate
 from bayes_raters.data.names import named
-from bayes_raters.data.numbers import MISSING
+from bayes_raters.data.numerals import MISSING
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table, log
 

@@ -12,7 +12,7 @@ from bayes_raters.data import limits
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.ids import commonest_spellings, factorize, recode, spelling
-from bayes_raters.data.numbers import MISSING, parse
+from bayes_raters.data.numerals import MISSING, parse
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table
 
@@ -82,12 +82,12 @@ def _typed(values: pd.Index) -> pd.Index:
     """Text as the numbers or booleans that it all spells, else as it is. 007 is not a number."""
     if values.dtype != "str":
         return values
-    text = pd.Series([spelling(value) for value in values], dtype="str")
-    if text.isin(("true", "false")).all():
-        return pd.Index(text == "true")
-    if not values.str.match(r"0\d").any():
+    texts = [spelling(value) for value in values]
+    if set(texts) <= {"true", "false"}:
+        return pd.Index([text == "true" for text in texts])
+    if all(re.search(r"\d", text) for text in texts) and not values.str.match(r"0\d").any():
         for mark in ".,":
-            numbers = parse(text, mark)
+            numbers = parse(pd.Series(texts, dtype="str"), mark)
             if np.isfinite(numbers).all():
                 whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
                 return pd.Index(numbers.astype(np.int64) if whole else numbers)

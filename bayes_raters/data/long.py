@@ -52,7 +52,8 @@ def _roles(table: Table, options: Options) -> dict[str, Hashable]:
     for role in names:
         if role in roles:
             continue
-        taken = [*roles.values(), *(table.lookup(name) for name in claimed if name is not None)]
+        others = [table.lookup(name) for name in claimed if name not in (None, role)]
+        taken = [*roles.values(), *others]
         roles[role] = table.find(role, besides=taken)
         if role == "item" and roles[role] is None:
             roles[role] = table.find("text", options.text)

@@ -48,8 +48,8 @@ _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in _ROLES.
 _ANSWER = "gold golden truth groundtruth label labels majority consensus adjudicated"
 # These mark a result worked out from the ratings, but only in the table that holds the ratings.
 _SUMMARY = (
-    "true correct answer expected supposed reference final agreed solution key target vote votes "
-    "agreement disagreement kappa alpha mean average avg median mode sum total var variance sd "
+    "true correct answer expected supposed reference final agreed solution target vote votes "
+    "agreement disagreement mean average avg median mode sum total var variance sd "
     "std stdev min max"
 )
 _BOOKKEEPING = (

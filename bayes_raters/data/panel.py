@@ -15,9 +15,16 @@ from bayes_raters.data.beside import is_prose
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.ids import spelling
 from bayes_raters.data.names import is_answer, is_bookkeeping, is_summary, is_unnamed, named, words
-from bayes_raters.data.numbers import MISSING
+from bayes_raters.data.numerals import MISSING
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table, log
+
+_HEAD = 200  # rows
+_REMEDY = (
+    f"For a column per rater, list them in {option('rater_columns')}; for a row per rating, "
+    f"name the columns with {option('item')}, {option('rater')} and {option('label')}."
+)
+_COUNTS = f"Name it with {option('counts')}, or list the raters in {option('rater_columns')}."
 
 type Tallies = dict[Hashable, Counter[str]]
 
@@ -42,11 +49,15 @@ def find_id_column(table: Table, options: Options) -> Hashable:
     for column in (
         sorted(columns[:2], key=is_unnamed) if is_unnamed(table.columns[0]) else columns[:1]
     ):
+        if not (is_unnamed(column) or table.from_file or table.frame[column].dtype.kind == "O"):
+            continue
         cells = table.frame[column].astype("str")
         if cells.hasnans or not cells.is_unique or is_prose(cells):
             continue
         others = _tallies(table, [c for c in columns if c != column and not is_unnamed(c)])
-        shared = np.mean([any(spelling(v) in t for t in others.values()) for v in cells[:200]])
+        shared = np.mean(
+            [any(spelling(v) in t for t in others.values()) for v in cells.iloc[:_HEAD]]
+        )
         numbers = pd.to_numeric(cells, errors="coerce")
         counted = (numbers.diff().iloc[1:] == 1).all() and table.from_file and shared < 1
         if (
@@ -76,7 +87,10 @@ def find_panel(
         panel = [c for c in panel if not (_is_wordy(tallies[c]) and shared[c] < 0.5)]
         if counts is None and (counts := _find_counts(table, panel, panel)) is not None:
             panel.remove(counts)
-        _refuse_doubtful(table, {column: tallies[column] for column in panel}, taken[0])
+        if filled := {column: tallies[column] for column in panel if tallies[column]}:
+            _refuse_unlike(table, filled)
+            if table.from_file:
+                _refuse_other_layouts(table, filled, taken[0])
     if not panel:
         raise InputError(
             f"{table.source} has no column of ratings among {listing(table.columns, 12)}. {_REMEDY}"
@@ -92,12 +106,6 @@ def find_panel(
             option("rater_columns"),
         )
     return panel, counts, prose
-
-
-_REMEDY = (
-    f"For a column per rater, list them in {option('rater_columns')}; for a row per rating, "
-    f"name the columns with {option('item')}, {option('rater')} and {option('label')}."
-)
 
 
 def _stem(name: Hashable) -> str:
@@ -116,9 +124,10 @@ def _by_name(columns: list[Hashable]) -> list[Hashable]:
         if "max" in own or "min" in own:  # Max and Min are people, unless both are there
             return usage["max"] > 0 and usage["min"] > 0
         name = " ".join(own)
-        return is_unnamed(column) or (
-            bool(name) and (is_answer(name) or is_summary(name) or is_bookkeeping(name))
+        marked = (
+            is_answer(name) or is_summary(name) or is_bookkeeping(name) or named([name], "label")
         )
+        return is_unnamed(column) or bool(name and marked)
 
     return [column for column in columns if not is_aside(column)]
 
@@ -129,9 +138,9 @@ def _tallies(table: Table, columns: list[Hashable], options: Options | None = No
     tallies: Tallies = {}
     for column in columns:
         tallies[column] = Counter()
-        for value, count in (
-            table.frame[column].dropna().astype("str").value_counts()[:2000].items()
-        ):
+        cells = table.frame[column]
+        counts = (cells.dropna().map(str) if cells.dtype == object else cells).value_counts()
+        for value, count in counts[counts > 0].iloc[:2000].items():
             if (key := spelling(value)) not in absent:
                 tallies[column][key] += count
     return tallies
@@ -154,7 +163,8 @@ def _is_wordy(tally: Counter[str]) -> bool:
     texts = [value for value in tally if not _is_number(value)]
     if 2 * len(texts) <= len(tally):
         return False
-    return len(texts) > 20 or (len(texts) > 2 and np.mean([len(t.split()) for t in texts]) >= 3)
+    length = sum(len(text.split()) for text in texts) / len(texts)
+    return len(texts) > 20 or (len(texts) > 2 and length >= 3)
 
 
 def _describes_items(table: Table, column: Hashable) -> bool:
@@ -173,65 +183,87 @@ def _find_counts(table: Table, panel: list[Hashable], candidates: list[Hashable]
         if patterns and _shared(tallies)[column] < 1:
             return column
         # Among raters lettered from a, one is called n.
-        if column in panel and (patterns or table.lookup("m") is None):
+        if column in panel and table.lookup("m") is None:
             raise InputError(
                 f"{table.source}: column {str(column)!r} may be a rater or may count patterns. "
-                f"Name it with {option('counts')}, or list the raters in {option('rater_columns')}."
+                f"{_COUNTS}"
             )
     return None
 
 
-def _refuse_doubtful(table: Table, tallies: Tallies, key: Hashable) -> None:
+def _refuse_unlike(table: Table, tallies: Tallies) -> None:
     """Refuse columns whose values are unlike the other raters', or are worked out from them."""
-    filled = {column: tally for column, tally in tallies.items() if tally}
-    if not filled:
-        return
-    shared = _shared(filled)
-    typical = np.quantile([len(tally) for tally in filled.values()], 0.5, method="lower")
-    numeric = {c: all(map(_is_number, tally)) for c, tally in filled.items()}
-    odd = [c for c, tally in filled.items() if shared[c] < 0.5 and len(tally) > 2 * typical + 2]
+    shared, (*others, last) = _shared(tallies), tallies
+    apart = [column for column in tallies if shared[column] < 0.5]
+    typical = np.quantile([len(tally) for tally in tallies.values()], 0.5, method="lower")
+    odd = [column for column in apart if len(tallies[column]) > 2 * typical + 2]
+    numeric = [column for column, tally in tallies.items() if all(map(_is_number, tally))]
     if table.from_file:
-        whole = {c: all(re.fullmatch(r"-?\d+", v) for v in tally) for c, tally in filled.items()}
-        steady = len(filled) > 2 and np.median(list(shared.values())) > 0.95
-        odd += [
-            column
-            for column, tally in filled.items()
-            if (not shared[column] and not numeric[column] and tally.total() > 2)
-            or (shared[column] < 0.5 and steady and (tally.total() > 9 or not whole[column]))
-        ]
-    numbers = table.frame[[c for c in filled if numeric[c]]].apply(pd.to_numeric, errors="coerce")
-    odd += _totals(numbers.astype(float))
+        # Nobody has said that this file is wide, so it must look the part.
+        steady = len(tallies) > 2 and np.median(list(shared.values())) > 0.95
+        for column in apart:
+            cells, whole = (
+                tallies[column].total(),
+                all(v.lstrip("-").isdigit() for v in tallies[column]),
+            )
+            foreign = not shared[column] and column not in numeric and cells > 2
+            if foreign or (steady and (cells > 9 or not whole)):
+                odd.append(column)
+    odd += _totals(_head(table, numeric))
+    if apart == [last] and last in numeric and len(others) > 1 and _are_patterns(table, others):
+        raise InputError(
+            f"{table.source}: column {str(last)!r} may be a rater or may count patterns. {_COUNTS}"
+        )
     if odd:
         raise InputError(
             f"{table.source}: the values of {listing(dict.fromkeys(odd))} are unlike a rater's "
             f"labels. Its columns are {listing(table.columns, 12)}. {_REMEDY}"
         )
-    if not table.from_file:
-        return
-    if len(filled) < 2:
+
+
+def _refuse_other_layouts(table: Table, tallies: Tallies, key: Hashable) -> None:
+    """Refuse a file that is more likely long, or headless, or a count of votes."""
+    numbers = _head(table, list(tallies))
+    first = table.frame[list(tallies)[:2]]
+    long = key is None and len(first) > 5 and len(tallies) == 3 and not first.duplicated().any()
+    if len(tallies) < 2 or (long and numbers.iloc[:, 0].is_monotonic_increasing):
         raise InputError(
             f"{table.source} has no rater column among {listing(table.columns, 12)}. {_REMEDY}"
         )
-    labels = {value for tally in filled.values() for value in tally}
-    unheaded = all(spelling(_stem(column)) in labels for column in filled)
+    labels = {value for tally in tallies.values() for value in tally}
+    unheaded = all(spelling(_stem(column)) in labels for column in tallies)
     if unheaded and not (key is not None and (named([key], "item") or is_unnamed(key))):
         raise InputError(
             f"{table.source} seems to have no header: its first row is {listing(table.columns)}. "
             f"Add one or, if these are the raters, list them in {option('rater_columns')}."
         )
-    sums = numbers.sum(axis=1)
-    if all(numeric.values()) and len(sums) >= 8 and sums.nunique() == 1 and len(labels) > 2:
+    sums = numbers.sum(axis=1, skipna=False)
+    if len(sums) >= 8 and (sums == sums.iloc[0]).all() and len(labels) > 2:
         raise InputError(
             f"{table.source} seems to count the votes for each label, since every row sums to "
             f"{sums.iloc[0]:g}. Give each rater's own labels. {_REMEDY}"
         )
 
 
+def _are_patterns(table: Table, columns: list[Hashable]) -> bool:
+    """Whether the rows differ from each other although each column has only a few values."""
+    head = table.frame[columns].iloc[:_HEAD].astype("str")
+    return len(head) > 3 and not head.duplicated().any() and 2 * head.nunique().max() <= len(head)
+
+
+def _head(table: Table, columns: list[Hashable]) -> pd.DataFrame:
+    """The first rows of these columns as numbers, NaN where they are not."""
+    head = table.frame[columns].iloc[:_HEAD]
+    if any(dtype.kind not in "biuf" for dtype in head.dtypes):
+        head = head.astype("str").apply(pd.to_numeric, errors="coerce")
+    return head.astype(float)
+
+
 def _totals(numbers: pd.DataFrame) -> list[Hashable]:
     """The columns that are the sum or the mean of the others, and have values that those lack."""
     if numbers.shape[1] < 3 or len(numbers) < 5:
         return []
-    values = numbers.to_numpy()[:200]
+    values = numbers.to_numpy()
     sums, counts = np.nansum(values, axis=1), np.isfinite(values).sum(axis=1)
     found = []
     for position, own in enumerate(values.T):

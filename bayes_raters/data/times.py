@@ -11,7 +11,7 @@ import pyarrow as pa
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import option
 from bayes_raters.data.ids import tidy_text
-from bayes_raters.data.numbers import MISSING, read_numbers
+from bayes_raters.data.numerals import MISSING, read_numbers
 from bayes_raters.data.table import Table
 
 _EPOCH = pd.Timestamp(0, tz="UTC")

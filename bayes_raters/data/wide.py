@@ -1,7 +1,7 @@
 """A table with a row per item, or per pattern of ratings, and a column per rater."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,16 +39,15 @@ def wide_fields(table: Table, options: Options, sources: Sources) -> dict[str, A
         )
     items = _item_ids(table, key, numbered=counts is not None)
 
-    cells, row, rater = _stack(table, panel)
+    cells = _stack(table, panel)
     label, labels, ordered = read_labels(cells, "label", options)
-    order = np.flatnonzero(label >= 0)
-    order = order[np.argsort(row[order], kind="stable")]
+    kept = slice(None) if label.min() >= 0 else label >= 0
     about = {name: table.frame[column].reset_index(drop=True) for name, column in roles.items()}
     if prose and "text" not in about:
         about["text"] = beside.joined_text(table.frame[prose]).reset_index(drop=True)
     coded = Coded(
-        table.source, row[order], rater[order], label[order], items, _rater_ids(table, panel),
-        labels, ordered,
+        table.source, cells.row[kept], cells.rater[kept], label[kept], items,
+        _rater_ids(table, panel), labels, ordered,
         beside.per_id(table, about, np.arange(len(items)), items) if about else None,
     )  # fmt: skip
     return join(coded, replace(options, item=key), sources)
@@ -73,6 +72,8 @@ def _item_ids(table: Table, key: Hashable, numbered: bool) -> pd.Index:
     """The ids in `key` or the index. Without any, and for patterns, the rows are numbered."""
     if numbered or (key is None and table.from_file):
         return pd.Index(np.arange(1, len(table.frame) + 1), name="item")
+    if key is None and isinstance(table.frame.index, pd.RangeIndex):
+        return table.frame.index.rename("item")
     if key is None:
         key = "item"
         table = replace(table, frame=table.frame.index.to_flat_index().to_frame(name=key))
@@ -95,33 +96,38 @@ def _rater_ids(table: Table, panel: list[Hashable]) -> pd.Index:
     return (ids if len(ids) == len(codes) else pd.Index(names)).rename("rater")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Cells(Table):
-    """The raters' columns end to end, indexed by row and heading so that messages name the cell."""
+    """The raters' filled cells as one column, row by row, and where in `wide` each came from."""
+
+    wide: Table
+    panel: list[Hashable]
+    row: Ints
+    rater: Ints
 
     def fault(self, column: Hashable, position: Any, problem: str) -> InputError:
-        row, heading = self.frame.index[int(position)]
-        return InputError(f"{self.source}, row {row}, column {str(heading)!r}: {problem}")
+        return self.wide.fault(self.panel[self.rater[position]], self.row[position], problem)
 
 
-def _stack(table: Table, panel: list[Hashable]) -> tuple[Table, Ints, Ints]:
-    """The filled cells as one column, with the row and the rater of each."""
-    columns = [table.frame[name] for name in panel]
-    rows = [np.flatnonzero(cells.notna()) for cells in columns]
-    filled = [cells.iloc[kept] for cells, kept in zip(columns, rows, strict=True) if len(kept)]
-    if not filled:
+def _stack(table: Table, panel: list[Hashable]) -> _Cells:
+    frame = table.frame[panel]
+    filled = frame.notna().to_numpy()
+    if not filled.any():
         raise InputError(f"{table.source} has no ratings: the columns {listing(panel)} are empty.")
-    scales = {tuple(c.cat.categories) for c in filled if getattr(c.dtype, "ordered", False)}
-    if len(scales) > 1:
+    row, rater = np.divmod(np.flatnonzero(filled), len(panel))
+    dtypes = set(frame.dtypes[filled.any(axis=0)])
+    if len({dtype for dtype in dtypes if getattr(dtype, "ordered", False)}) > 1:
         raise InputError(
             f"{table.source} has columns whose ordered categories differ. Give them all one dtype."
         )
-    row = np.concatenate(rows)
-    rater = np.repeat(np.arange(len(panel)), [len(kept) for kept in rows])
-    places = pd.MultiIndex.from_arrays(
-        [
-            table.frame.index.to_flat_index()[row],
-            pd.Categorical.from_codes(rater, pd.Index(panel, tupleize_cols=False)),
+    if all(isinstance(dtype, np.dtype) for dtype in frame.dtypes):
+        label = pd.Series(frame.to_numpy()[filled])
+    else:
+        columns = [cells.dropna() for _, cells in frame.items() if cells.count()]
+        label = pd.concat(columns, ignore_index=True).iloc[
+            np.argsort(rater, kind="stable").argsort()
         ]
-    )
-    frame = pd.concat(filled, ignore_index=True).set_axis(places).to_frame("label")
-    return _Cells(frame, table.source, table.from_file, table.untyped), row, rater
+    return _Cells(
+        label.to_frame("label"), table.source, table.from_file, table.untyped,
+        wide=table, panel=panel, row=row, rater=rater,
+    )  # fmt: skip

@@ -64,7 +64,9 @@ def test_two_raters_get_cohens_kappa_on_the_items_they_share(weights):
     wide = grades(120, 2, blank=0.2)
     shared = wide[~np.isnan(wide).any(axis=1)].T
     name = f"weighted_kappa_{weights}" if weights else "cohen_kappa"
-    assert estimates(wide)[name] == pytest.approx(cohen_kappa_score(*shared, weights=weights))
+    expected = pytest.approx(cohen_kappa_score(*shared, weights=weights))
+    assert estimates(wide)[name] == expected
+    assert table(wide).loc[name, "estimate"] == expected
 
 
 def test_more_raters_get_congers_kappa():

@@ -10,5 +10,6 @@ def read_export(table: Table, options: Options) -> tuple[Table, Options] | None:
     """The ratings in a tool's export and the options that read them; None for any other table."""
     for tool in (mturk, toloka, label_studio):
         if tool.recognises(table):
-            return to_long(table, *tool.answers(table, options), options)
+            answers, inputs = tool.answers(table, options)
+            return to_long(table, answers, inputs, options)
     return None

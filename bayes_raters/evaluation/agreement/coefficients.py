@@ -73,13 +73,14 @@ def _kappa(sample: Sample, scale: Scale, form: Form, level: str, intervals: bool
             return _UNANIMOUS
         # With no disagreement in n items, this is the exact bound on the share that would have it.
         return Row(1, _none_seen(sample), 1, "all ratings are the same")
-    parts = form(sample, distance)
-    estimate, bounds = 1 - parts.observed / parts.chance, (np.nan, np.nan)
+    note = "; ".join(filter(None, [_form_used(sample, form), scale.assumption(level)]))
+    if form is kappas.cohen and not intervals and sample.crosstab is not None:
+        return Row(kappas.cohen_of_table(sample.crosstab, distance), np.nan, np.nan, note)
+    parts, bounds = form(sample, distance), (np.nan, np.nan)
     if intervals:
-        floor = {kappas.percent: 0, kappas.gwet: -1 / (scale.size - 1)}.get(form)
-        bounds = interval(parts, distance, sample.sizes, floor)
-    notes = [_form_used(sample, form), scale.assumption(level)]
-    return Row(estimate, *bounds, "; ".join(filter(None, notes)))
+        floors: dict[Form, float] = {kappas.percent: 0, kappas.gwet: -1 / (scale.size - 1)}
+        bounds = interval(parts, distance, sample.sizes, floors.get(form))
+    return Row(1 - parts.observed / parts.chance, *bounds, note)
 
 
 def _none_seen(sample: Sample) -> float:

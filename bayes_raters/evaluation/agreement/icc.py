@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -100,7 +101,7 @@ class Anova:
         item, rater, score, repeats = sample.item, sample.rater, self.values[sample.label], 0.0
         if sample.cell is not None and sample.weight is not None:
             means = np.bincount(sample.cell, score * sample.weight)
-            repeats = sample.weight @ np.square(score - means[sample.cell]) / len(means)
+            repeats = float(sample.weight @ np.square(score - means[sample.cell]) / len(means))
             first = first_rows(sample.cell, len(means))
             item, rater, score = item[first], rater[first], means
         return item, rater, score - score.mean(), repeats
@@ -113,7 +114,7 @@ class Anova:
     def _deviations(self) -> Floats:
         return self._within_items(self._cells[2])
 
-    def _source(self, squares: float, freedom: float, load: float = 0) -> Source:
+    def _source(self, squares: Any, freedom: int, load: Any = 0) -> Source:
         if freedom < 1:
             raise NotApplicable(
                 "too few items or shared ratings to tell items, raters and noise apart"

@@ -45,14 +45,14 @@ def interval(
     from scipy.special import expit, logit, stdtrit
 
     sizes = sizes[sizes > 1]
-    items, raters = len(sizes), 1 / np.mean(1 / sizes)
+    items, raters = len(sizes), float(1 / np.mean(1 / sizes))
     if floor is None:
         floor = -1 / (raters - 1)
     observed, chance, weight = _imaginary_items(parts.label_terms, distance, raters)
     count = items + weight.sum()
     mean_observed = (items * parts.observed + weight @ observed) / count
     mean_chance = (items * parts.chance + weight @ chance) / count
-    ratio = mean_observed / mean_chance
+    ratio = float(mean_observed / mean_chance)
 
     terms = items * (parts.observed_terms - ratio * parts.chance_terms)
     shift = parts.observed - ratio * parts.chance

@@ -61,6 +61,12 @@ def cohen(sample: Sample, distance: Floats) -> Disagreement:
     return replace(parts, chance=chance, chance_terms=2 * np.bincount(sample.item, terms) / pairs)
 
 
+def cohen_of_table(crosstab: Floats, distance: Floats) -> float:
+    """Cohen's kappa from two raters' table: the estimate alone, without a pass over the items."""
+    chance = crosstab.sum(axis=1) @ distance @ crosstab.sum(axis=0)
+    return float(1 - crosstab.sum() * (crosstab * distance).sum() / chance)
+
+
 def _pooled(
     sample: Sample, distance: Floats, observed_weight: np.ndarray, chance_weight: Floats
 ) -> Disagreement:

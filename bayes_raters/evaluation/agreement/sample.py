@@ -27,22 +27,26 @@ class Sample:
         The number of labels, used or not.
     cell
         For each rating, the number of its item and rater pair; None if no pair is repeated.
+    is_grid
+        Whether the ratings are a full item × rater table read row by row, which saves counting.
     """
 
     item: Ints
     rater: Ints
     label: Ints
     classes: int
-    cell: Ints | None
+    cell: Ints | None = None
+    is_grid: bool = False
 
     @classmethod
     def of(cls, item: Ints, rater: Ints, label: Ints, classes: int) -> Sample:
         """Arrange ratings that are given as positions."""
-        item, rater = _renumbered(item), _renumbered(rater)
-        key, cell = item * (rater.max(initial=0) + 1) + rater, None
-        if not (key[1:] > key[:-1]).all() and not np.diff(np.sort(key)).all():
-            cell = pd.factorize(key)[0]
-        return cls(item, rater, label, classes, cell)
+        key = item * (rater.max(initial=0) + 1) + rater
+        rising = (key[1:] > key[:-1]).all()
+        if rising and len(key) and key[-1] + 1 == len(key) == (item[-1] + 1) * (rater.max() + 1):
+            return cls(item, rater, label, classes, is_grid=True)
+        cell = None if rising or np.diff(np.sort(key)).all() else pd.factorize(key)[0]
+        return cls(_renumbered(item), _renumbered(rater), label, classes, cell)
 
     @cached_property
     def weight(self) -> Floats | None:
@@ -52,6 +56,8 @@ class Sample:
     @cached_property
     def sizes(self) -> Floats:
         """How many raters each item has."""
+        if self.is_grid:
+            return np.full(self.item[-1] + 1, float(self.rater_count))
         return np.bincount(self.item, self.weight).round().astype(float)
 
     @cached_property
@@ -80,7 +86,17 @@ class Sample:
     @cached_property
     def totals(self) -> Floats:
         """The weight of each label."""
+        if self.crosstab is not None:
+            return self.crosstab.sum(axis=0) + self.crosstab.sum(axis=1)
         return np.ones(len(self.sizes)) @ self.votes
+
+    @cached_property
+    def crosstab(self) -> Floats | None:
+        """The label × label table of two raters who form a grid; None for any other design."""
+        if not self.is_grid or self.rater_count != 2:
+            return None
+        pairs = self.label[::2] * self.classes + self.label[1::2]
+        return np.bincount(pairs, minlength=self.classes**2).reshape(self.classes, -1).astype(float)
 
     def tally(self, owner: Ints) -> Any:
         """The weight of each label for each owner of ratings."""
@@ -96,7 +112,7 @@ class Sample:
     def disagreement(self, distance: Floats) -> Floats:
         """For each item, the mean distance between two raters' labels; 0 if it has one rater."""
         total = summed_distances(self.votes, distance)
-        if self.cell is not None:
+        if self.cell is not None and self.weight is not None:
             own = summed_distances(self.tally(self.cell), distance)
             total -= np.bincount(self.item, own[self.cell] * self.weight)
         return np.maximum(total, 0) / np.maximum(self.sizes * (self.sizes - 1), 1)

@@ -104,7 +104,7 @@ def _chosen(wanted: Any) -> tuple[str, ...]:
 
 def _subgroups(data: Ratings, by: Hashable) -> list[Part]:
     """The rows of each subgroup. Those whose subgroup is unknown are in none."""
-    group = {} if data.item_table.group is None else {"group": data.item_table.group}
+    group: Any = {} if data.item_table.group is None else {"group": data.item_table.group}
     holders = (
         (group, data.item),
         (data.rater_table, data.rater),

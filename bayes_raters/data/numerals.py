@@ -87,11 +87,11 @@ def _readings(table: Table, column: Hashable, required: bool) -> dict[str, Float
     parsed = {mark: parse(text, mark) for mark in _GROUP}
     stray = {mark: filled & np.isnan(values) for mark, values in parsed.items()}
     if fitting := {mark: parsed[mark] for mark in parsed if not stray[mark].any()}:
-        same = len(fitting) == 2 and np.array_equal(*fitting.values(), equal_nan=True)  # type: ignore[call-arg]
+        same = np.array_equal(parsed["."], parsed[","], equal_nan=True)
         return {"": fitting["."]} if same else fitting
     fewest = min(stray.values(), key=np.count_nonzero)
     measures = text.str.fullmatch(r"[+-]?[\d.,]+ ?[^\d\s]{1,4}") & (text.nunique() > 10)
-    words = fewest & ~(text.str.fullmatch(_WITH_UNIT) | measures).to_numpy(bool)
+    words = stray["."] & stray[","] & ~(text.str.fullmatch(_WITH_UNIT) | measures).to_numpy(bool)
     if required or 2 * words.sum() < filled.sum():
         row = fewest.argmax()
         raise table.fault(
