@@ -38,7 +38,7 @@ def lead(seeds):
         p = study.significance["p"].xs("per-rater logistic", level="model")
         rows[seed] = pd.concat([f1, pd.concat({"significant": p < 0.05}).swaplevel()])
     table = pd.DataFrame(rows).astype(float).sort_index()
-    print(table.assign(mean=table.mean(axis=1)).round(3).to_string())
+    print(table.assign(mean=table.mean(axis=1), se=table.sem(axis=1)).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ panel = br.simulate(items=96, raters=8, features=8, ratings_per_item=8, groups=4
 mrcl = br.MRCL.paper(rho0=[0.01, 1, 100], rho1=[0.001, 0.1], min_ratings=1)
 study = br.mrcl_study(br.thin(panel, 3), models=[mrcl, br.MRCL()])
 sweep = br.sparse_labelling(
-    panel, k=[1, 2, 4, 8], repeats=3, models=[br.MRCL(), br.Baseline(labels="per-rater")]
+    panel, k=[1, 2, 4, 8], repeats=3, folds=2, models=[br.MRCL()], baselines=["logistic"]
 )
 
 for part, result in {"nested": study, "sparse": sweep}.items():

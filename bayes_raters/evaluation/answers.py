@@ -26,14 +26,17 @@ class Answer:
         The probability of each label.
     choice
         The label predicted, as a 1 in its column. Tied labels share the 1 equally.
+    carried
+        Whether a ridge logistic carried the model's labels over to new items.
     """
 
     proba: Floats
     choice: Floats
+    carried: bool = False
 
     def without_ties(self) -> "Answer":
         """The same, with every tie going to the earliest label."""
-        return Answer(self.proba, np.eye(self.choice.shape[1])[majority(self.choice)])
+        return replace(self, choice=np.eye(self.choice.shape[1])[majority(self.choice)])
 
 
 def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
@@ -42,15 +45,16 @@ def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
     A model that uses no features labels the training items, and the tuned ridge logistic carries
     those labels over to new ones.
     """
-    ids, train = data.items[split.items], data.take(split.visible)
-    if not (split.new and uses_features(model, fit)):
+    if from_ratings := not (split.new and uses_features(model, fit)):
+        train = data.take(split.visible)
         rated = _probabilities(fit.consensus_proba(), data.items[train.rated], data.labels)
         if not split.new:
             return _most_probable(rated[np.searchsorted(train.rated, split.items)])
         fit = Baseline().learn(train, rated)
     items = data.item_table.take(split.items)
     asked = items if isinstance(fit, Fit | BaselineFit) else _as_users_see(items)
-    return _most_probable(_probabilities(fit.predict_proba(asked), ids, data.labels))
+    proba = _probabilities(fit.predict_proba(asked), items.ids, data.labels)
+    return replace(_most_probable(proba), carried=from_ratings)
 
 
 def rating_answer(
@@ -64,7 +68,7 @@ def rating_answer(
         return _most_probable(_probabilities(proba, pd.RangeIndex(len(rows)), data.labels))
     items = items or item_answer(model, fit, data, split)
     item = np.searchsorted(split.items, data.item[rows])
-    return Answer(items.proba[item], items.choice[item])
+    return Answer(items.proba[item], items.choice[item], items.carried)
 
 
 def both_answers(model: Any, fit: Any, data: Ratings, split: Split) -> tuple[Answer, Answer]:

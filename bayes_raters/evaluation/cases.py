@@ -57,7 +57,7 @@ class Cases:
         """One model's answers for these cases, from its answers in each fold."""
         proba = np.concatenate([answer.proba for answer in answers])
         choice = np.concatenate([answer.choice for answer in answers])
-        return Answer(proba[self.scored], choice[self.scored])
+        return Answer(proba[self.scored], choice[self.scored], answers[0].carried)
 
     def confusion(self, answer: Answer, by: Ints | None = None) -> np.ndarray:
         """Counts of true × predicted label, after a first axis for each value of `by` if given."""

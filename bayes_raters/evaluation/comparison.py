@@ -24,6 +24,7 @@ from bayes_raters.evaluation.splits import as_rated
 
 COMMONEST = "commonest label"
 ALPHA = 0.05
+FEW_GROUPS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,6 +130,11 @@ class Comparison:
         rivals = [name for name in self.answers if name != COMMONEST]
         if rivals and min(map(self._against_commonest, rivals)) >= ALPHA:
             lines.append("No model is shown to beat always giving the commonest label.")
+        if self._grouped and self._unit.max() < FEW_GROUPS:
+            lines.append(
+                "So few groups say little about new groups: to ask about more items from the "
+                "same ones, leave out the group column."
+            )
         return " ".join(lines)
 
     def _against_commonest(self, model: str) -> float:
@@ -156,13 +162,18 @@ class Comparison:
             "gold": "gold",
             "ratings": "each rating",
         }
-        grouped = has_groups(as_rated(self.data, cases.item))
-        units = f"{self._unit.max() + 1:,} {'groups' if grouped else 'distinct items'}"
+        carried = [name for name, answer in self.answers.items() if answer.carried]
+        units = f"{self._unit.max() + 1:,} {'groups' if self._grouped else 'distinct items'}"
         return (
             f"{items:,} {self.task.replace('_', ' ')}, scored against {against[self.target]}"
             + (f" in {folds} folds" if folds > 1 else "")
             + (f" ({tied:,} ties left out)" if tied else "")
             + f". {INTERVAL:.0%} intervals resample the {units}."
+            + (
+                f" A ridge logistic predicts from the labels of {_names(carried)}."
+                if carried
+                else ""
+            )
         )
 
     def summary(self) -> pd.DataFrame:
@@ -189,6 +200,10 @@ class Comparison:
     def _repr_html_(self) -> str:
         table = self.summary().to_html(border=0)
         return f"<p>{escape(self.method)}</p>{table}<p>{escape(self.verdict)}</p>"
+
+    @cached_property
+    def _grouped(self) -> bool:
+        return has_groups(as_rated(self.data, self.cases.item))
 
     @cached_property
     def _unit(self) -> Ints:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from numbers import Integral
@@ -39,6 +39,9 @@ PAPER_GRIDS: dict[str, dict[str, list[Any]]] = {
         "max_features": [None],
     },
 }
+# Tuned on log loss, a logistic with few ratings often predicts one label. That would flatter MRCL,
+# which is tuned on F1, so even the quick logistic is tuned on F1 too.
+GRIDS = {"paper": PAPER_GRIDS, "quick": {"logistic": {"rho": [1e-3, 0.03, 1.0]}}}
 MOST_FEATURES = 1_000
 
 
@@ -65,7 +68,8 @@ def mrcl_study(
         For scoring and for tuning. None leaves one group out, or without groups is 5.
     grid
         ``"paper"`` tunes the baselines over the paper's grids, which can take hours.
-        ``"quick"`` uses the defaults of `Baseline`.
+        ``"quick"`` tries three penalties for the logistic, by default in three inner folds, and
+        uses the trees of `Baseline` as they are.
     models
         In place of the paper's MRCL and the default one. The first is tested against all others.
     baselines
@@ -84,7 +88,7 @@ def mrcl_study(
     data = _with_regular_raters(prepared(data, random_seed), min_ratings)
     task = choose_task(data, "new_items", "majority")
     if not has_groups(data):
-        folds, inner_folds = (5 if n is None else n for n in (folds, inner_folds))
+        folds = 5 if folds is None else folds
     if models is None:
         paper: Any = model_type("mrcl-paper")
         models = [paper(min_ratings=1, folds=inner_folds), "mrcl"]
@@ -112,23 +116,23 @@ def mrcl_study(
 def paper_baselines(
     data: Ratings, learners: Sequence[str], grid: str, inner_folds: int | None
 ) -> dict[str, Any]:
-    """Each learner per rater and on the majority label, tuned over the paper's grid or not."""
-    if grid not in ("quick", "paper"):
+    """Each learner per rater and on the majority label, tuned on the F1 of the consensus."""
+    if grid not in list(GRIDS):
         raise InputError(f"grid is {grid!r}: give 'quick' or 'paper'.")
     items, models = data.item_table, dict[str, Any]()
     width = items.table.shape[1] if items.text is None and items.matrix is None else np.inf
     learners = [learners] if isinstance(learners, str) else learners
+    folds = inner_folds or (3 if grid == "quick" else None if has_groups(data) else 5)
     for labels, learner in product(("per-rater", "majority"), learners):
-        quick = Baseline(learner, labels, "earliest")
-        axes = PAPER_GRIDS[learner]
+        plain = Baseline(learner, labels, "earliest")
+        axes = GRIDS[grid].get(learner, {})
         settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         candidates = [
-            Baseline(learner, labels, "earliest", setting)
+            replace(plain, settings=setting)
             for setting in settings
             if (setting.get("max_features") or 0) < width
         ]
-        tuned = Tuned(candidates, "new_items", inner_folds, as_paper=True)
-        models[quick.name] = quick if grid == "quick" else tuned
+        models[plain.name] = Tuned(candidates, "new_items", folds, as_paper=True)
     return models
 
 

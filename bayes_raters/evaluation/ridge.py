@@ -19,7 +19,9 @@ PENALTIES = np.logspace(4, -3, 15)
 
 # A weak prior gives a finite intercept to a rater who only ever gave one label.
 INTERCEPT_SD = 2.5
-_MOST_ROTATED = 1_000
+
+# Past these sizes, rotating a dense or a sparse matrix costs more than it saves.
+_MOST_DENSE, _MOST_SPARSE = 1_000, 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +66,9 @@ class _Problem:
     """
 
     def __init__(self, x: Any, counts: Ints, kept: np.ndarray) -> None:
-        self.basis, self.turn = None, None
-        if min(x.shape) <= _MOST_ROTATED:
+        self.basis: Any = None
+        self.turn: Floats | None = None
+        if min(x.shape) <= (_MOST_DENSE if isinstance(x, np.ndarray) else _MOST_SPARSE):
             x = self._rotate(x)
         if isinstance(x, np.ndarray):
             self.x = np.column_stack([x, np.ones(len(x))])

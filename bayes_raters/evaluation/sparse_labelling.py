@@ -16,11 +16,11 @@ from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import both_answers, item_answer
-from bayes_raters.evaluation.baselines import Baseline
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.compare import Models, default_models, named_models, prepared
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
 from bayes_raters.evaluation.loop import cross_validate
+from bayes_raters.evaluation.mrcl_study import paper_baselines
 from bayes_raters.evaluation.significance import paper_test
 from bayes_raters.evaluation.splits import (
     Split,
@@ -57,6 +57,7 @@ def sparse_labelling(
     target: str = "majority",
     folds: int | None = 5,
     models: Models | None = None,
+    baselines: Sequence[str] = (),
     random_seed: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -64,7 +65,8 @@ def sparse_labelling(
     """Score models that see only k raters of each item, for several k and random panels.
 
     Every k has the same target: gold, the full panel's majority on new items, or on rated items
-    the majority of the raters beyond the largest k. The other arguments are those of `compare`.
+    the majority of the raters beyond the largest k. `baselines` is as in `mrcl_study`, and the
+    other arguments are those of `compare`.
 
     Examples
     --------
@@ -91,9 +93,8 @@ def sparse_labelling(
             f"k is {sizes[-1]}, but no item has more than {panel.max()} raters{spare}. "
             + (f"Give at most {most}." if most else "Give item features or gold.")
         )
-    if models is None:
-        models = [*default_models(data, target), *([Baseline(labels="per-rater")] if new else [])]
-    named = named_models(models)
+    named = named_models(default_models(data, target) if models is None else models)
+    named |= paper_baselines(data, baselines, "quick", None)
 
     whole = [] if needs_judges else make_splits(data, task, target, folds, random_seed)
     seats = [_seats(data, sizes, rng) for _ in range(repeats)]
@@ -202,7 +203,7 @@ def _seats(data: Ratings, sizes: Sequence[int], rng: np.random.Generator) -> Int
         seat, panel = draw
         total = 0.0
         for size in sizes:
-            surplus = (seat < size) - np.minimum(size / panel[data.item], 1)
+            surplus: np.ndarray = (seat < size) - np.minimum(size / panel[data.item], 1)
             total += np.abs(np.bincount(data.label, surplus, classes)).sum() / size
         return round(total, 6)
 

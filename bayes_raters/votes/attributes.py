@@ -85,7 +85,7 @@ class Attributes:
                 by_topic = any(self._column(f"{name}_{t}") is not None for t in topic_names)
                 if not by_topic:
                     self._require(name, "competence")
-        return ratio(total, total[active].sum(axis=0) / max(active.sum(), 1), 1.0), used, skipped
+        return ratio(total, total[active].mean(axis=0), 1.0), used, skipped
 
     def conscientiousness(self, setting: str | Sequence[str] | float | None) -> Floats:
         """C for each rater: the mean of their answers, NaN where they gave none."""

@@ -141,6 +141,8 @@ def test_every_k_is_scored_against_the_same_unseen_raters(panel):
 def test_on_new_items_the_full_panel_is_the_ordinary_comparison(data):
     models = [br.Baseline(labels="per-rater")]
     result = br.sparse_labelling(data, [1, 4], repeats=2, models=models)
+    tuned = br.sparse_labelling(data, 2, repeats=1, models=[], baselines=["logistic"])
+    assert "majority logistic" in tuned.raters_needed()
     full = result.table.loc[4, "per-rater logistic"]
     whole = br.compare(data, models=models).table.loc["per-rater logistic"]
     assert_allclose(full[["consensus_loss", "gpe_f1"]], whole[["consensus_loss", "macro_f1"]])
