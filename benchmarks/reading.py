@@ -51,14 +51,12 @@ def main():
         path = Path(folder, "ratings.csv")
         for name, table in tables():
             table.to_csv(path, index=False)
-            _, theirs = timed(partial(pd.read_csv, path), repeats=5)
-            with pd.option_context("mode.max_threads", 1):
-                _, serial = timed(partial(pd.read_csv, path), repeats=5)
-            read, ours = timed(partial(read_or_refuse, path), repeats=5)
-            rows.append(
-                {"file": name, "read": read, "pandas": theirs, "ours": ours, "ratio": ours / theirs}
-                | {"ratio to serial pandas": ours / serial}
-            )
+            calls = {"pandas": pd.read_csv, "ours": read_or_refuse}
+            # Taking turns gives both the same share of whatever else the machine is doing.
+            turns = [{k: timed(partial(f, path))[1] for k, f in calls.items()} for _ in range(9)]
+            best = pd.DataFrame(turns).min()
+            ratio = best["ours"] / best["pandas"]
+            rows.append({"file": name, "read": read_or_refuse(path), **best, "ratio": ratio})
     show(rows)
 
 

@@ -4,6 +4,8 @@ Finding these is most of the work of reading a large file. Hashing integers is a
 as fast as hashing text, so each text is read as the few 8-byte integers that its bytes spell.
 """
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -24,19 +26,19 @@ def distinct(cells: pd.Series) -> tuple[Ints, pd.Index]:
     words = _words(text)
     if words is None:
         return cells.factorize()
-    key = words[0]
-    key *= _ODD
-    for word in words[1:]:
-        key ^= key >> np.uint64(32)
-        key += word
-        key *= _ODD
-    # A table no larger than it must be stays in the processor's cache.
-    few = len(pd.unique(key[:: len(key) // 4096])) < 3500
-    codes, keys = pd.factorize(key, size_hint=8192 if few else len(key) // 4)
+    # Most files keep an item's rows together, and then only the first of each run needs a look.
+    changes = np.ones(len(text), bool)
+    changes[1:] = reduce(np.logical_or, (word[1:] != word[:-1] for word in words))
+    runs = np.flatnonzero(changes) if 2 * np.count_nonzero(changes) < len(text) else None
+    if runs is not None:
+        words = [word[runs] for word in words]
+    codes, keys = pd.factorize(key := _mixed(words), size_hint=_likely_count(key, runs is not None))
     first = first_rows(codes, len(keys))
     # One word is its own key. Several may collide, though hardly ever.
     if any((word[first][codes] != word).any() for word in words[1:]):
         return cells.factorize()
+    if runs is not None:
+        codes, first = np.repeat(codes, np.diff(runs, append=len(text))), runs[first]
     return codes, pd.Index(pd.array(_take_sorted(text, first), dtype="str"))
 
 
@@ -73,6 +75,24 @@ def _words(text: pa.ChunkedArray) -> list[np.ndarray] | None:
             np.bitwise_and(at_each_byte[starts], kept, out=words[count][row : row + len(chunk)])
         row += len(chunk)
     return words
+
+
+def _mixed(words: list[np.ndarray]) -> np.ndarray:
+    """One key for each text. Given its later words, each step can be undone, so none is lost."""
+    key = words[0] * _ODD
+    for word in words[1:]:
+        key ^= key >> np.uint64(32)
+        key += word
+        key *= _ODD
+    return key
+
+
+def _likely_count(key: np.ndarray, of_runs: bool) -> int:
+    """A guess at the number of distinct keys: a table no larger than that stays in the cache."""
+    sample = key[:: len(key) // 4096 + 1]
+    if len(pd.unique(sample)) < 0.85 * len(sample):
+        return 8192
+    return len(key) if of_runs else len(key) // 4
 
 
 def _take_sorted(text: pa.ChunkedArray, rows: Ints) -> pa.Array:

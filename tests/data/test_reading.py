@@ -214,9 +214,13 @@ def test_among_several_tables_the_sheet_is_asked_for(workbook):
     assert br.read_ratings(path, sheet="Tuesday").labels.tolist() == ["y"]
 
 
-@given(st.lists(st.text("ab é\0", max_size=20) | st.none(), min_size=1, max_size=30))
-def test_hashing_long_columns_finds_the_same_values_as_pandas(values):
+@given(
+    st.lists(st.text("ab é", max_size=20) | st.just("a\0") | st.none(), min_size=1, max_size=30),
+    st.booleans(),
+)
+def test_hashing_long_columns_finds_the_same_values_as_pandas(values, in_runs):
     half = pd.Series(values, dtype="str").sample(12_000, replace=True, random_state=0)
+    half = half.sort_index() if in_runs else half
     cells = pd.concat([half[5:], half], ignore_index=True)
     codes, found = hashing.distinct(cells)
     assert found.is_unique
