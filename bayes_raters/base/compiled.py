@@ -40,14 +40,17 @@ def _cached(compiler: Any, function: Callable[..., Any], *arguments: Any, **opti
 class Packed:
     """Arrays that a callback reaches through one pointer, with `floats` and `ints`.
 
-    ``table`` holds each array's address and size. Integers become int64, the rest float64.
+    ``table`` holds each array's address and size. Integers become int64, and floats float64
+    unless they are float32, which `singles` reads.
     """
 
     def __init__(self, arrays: Sequence[Any]) -> None:
-        self.arrays = [
-            np.ascontiguousarray(a, np.int64 if np.asarray(a).dtype.kind in "biu" else np.float64)
-            for a in arrays
+        given = [np.asarray(array) for array in arrays]
+        kinds = [
+            np.int64 if a.dtype.kind in "biu" else a.dtype if a.itemsize == 4 else float
+            for a in given
         ]
+        self.arrays = [np.ascontiguousarray(a, kind) for a, kind in zip(given, kinds, strict=True)]
         self.table = np.array([(a.ctypes.data, a.size) for a in self.arrays], np.int64)
         self.address = self.table.ctypes.data
 
@@ -67,6 +70,13 @@ def floats(packed: Any, position: int) -> Floats:
     """The flattened float array at this position of a `Packed`, given the pointer to it."""
     table = numba.carray(packed, (position + 1, 2), np.int64)
     return numba.carray(pointer(table[position, 0]), table[position, 1], np.float64)
+
+
+@kernel
+def singles(packed: Any, position: int) -> np.ndarray:
+    """Like `floats`, for an array that was packed as float32."""
+    table = numba.carray(packed, (position + 1, 2), np.int64)
+    return numba.carray(pointer(table[position, 0]), table[position, 1], np.float32)
 
 
 @kernel

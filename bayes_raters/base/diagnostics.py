@@ -1,6 +1,5 @@
 """Whether a run of NUTS can be trusted."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -44,11 +43,6 @@ class Diagnostics:
             else ("more draws and tune, on at least 2 chains")
         )
         return f"Not converged: {figures}. Sample again with {remedy}."
-
-    def warn(self) -> None:
-        """Tell the caller of ``sample`` if the run has not converged."""
-        if not self.converged:
-            warnings.warn(str(self), ConvergenceWarning, stacklevel=3)
 
 
 def diagnose(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.diagnostics import Diagnostics, diagnose
+from bayes_raters.base.diagnostics import ConvergenceWarning, Diagnostics, diagnose
 from bayes_raters.base.model import Model
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError
@@ -47,6 +48,7 @@ class Fit(ABC):
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.data.require_disagreement()
         # Gold is for scoring: a fit neither reads it nor carries it into a saved file.
         if self.data.gold is not None:
             object.__setattr__(self, "data", replace(self.data, gold=None))
@@ -102,6 +104,11 @@ class Fit(ABC):
         """Whether the sampler converged; None for a point estimate."""
         return diagnose(self.posterior, self.sample_stats) if self.sampled else None
 
+    def check_convergence(self) -> None:
+        """Warn the caller of ``sample``, with a remedy, if the run has not converged."""
+        if self.diagnostics and not self.diagnostics.converged:
+            warnings.warn(str(self.diagnostics), ConvergenceWarning, stacklevel=3)
+
     @cached_property
     def idata(self) -> xr.DataTree:
         """The fit as ArviZ takes it. A sampled fit has the log likelihood of each item."""
@@ -142,7 +149,7 @@ class Fit(ABC):
         data = self.data
         head = (
             f"{self.model.call()} {'sampled on' if self.sampled else 'fitted to'} {len(data):,} "
-            f"ratings of {len(data.rated):,} items by {np.count_nonzero(data.rater_counts):,} raters"
+            f"ratings of {len(data.rated):,} items by {(data.rater_counts > 0).sum():,} raters"
         )
         checks = [str(self.diagnostics)] if self.sampled else []
         return "\n    ".join([head, *self.describe(), *checks])

@@ -2,17 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
 
-from bayes_raters.data.arrays import Ints
+from bayes_raters.data.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from bayes_raters.base.fit import Fit
 
 SAMPLE_DIMS = ("chain", "draw")
+LABEL_DIM = "category"
+"""The dimension that runs over labels. ArviZ's summaries keep the name ``label`` for their own."""
+
+
+class _OnDemand(BackendArray):
+    """An array that is computed when it is first read, as xarray reads variables from a file."""
+
+    def __init__(self, compute: Callable[[], Floats], shape: tuple[int, ...]) -> None:
+        self.compute, self.shape, self.dtype = compute, shape, np.dtype(float)
+
+    @classmethod
+    def wrap(cls, compute: Callable[[], Floats], shape: tuple[int, ...]) -> Any:
+        return indexing.MemoryCachedArray(indexing.LazilyIndexedArray(cls(compute, shape)))
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.compute()
+
+    def __getitem__(self, key: Any) -> Floats:
+        basic = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, basic, self.values.__getitem__)
 
 
 def to_idata(fit: Fit) -> xr.DataTree:
@@ -30,7 +55,8 @@ def to_idata(fit: Fit) -> xr.DataTree:
     )
     if fit.sampled:
         coords = {"item": data.items[data.rated].to_numpy()}
-        values = {"ratings": ((*SAMPLE_DIMS, "item"), fit._log_likelihood())}
+        shape = *fit.sample_stats["diverging"].shape, len(data.rated)
+        values = {"ratings": ((*SAMPLE_DIMS, "item"), _OnDemand.wrap(fit._log_likelihood, shape))}
         groups["log_likelihood"] = _numbered(xr.Dataset(values, coords))
     return xr.DataTree.from_dict(groups)
 
@@ -40,8 +66,11 @@ def parameter_groups(fit: Fit) -> dict[str, xr.Dataset]:
     dims, coords = fit._dims(), fit._coords()
     posterior = xr.Dataset({k: ((*SAMPLE_DIMS, *dims[k]), v) for k, v in fit.posterior.items()})
     named = {dim: (dim, ids.to_numpy()) for dim, ids in coords.items() if dim in posterior.dims}
+    posterior = posterior.assign_coords(named)
+    if "label" in posterior.dims:
+        posterior = posterior.rename(label=LABEL_DIM)
     groups = {
-        "posterior": posterior.assign_coords(named),
+        "posterior": posterior,
         "sample_stats": xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in fit.sample_stats.items()}),
     }
     return {name: _numbered(group) for name, group in groups.items() if group}

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
+
+from bayes_raters.data.errors import InputError
 
 if TYPE_CHECKING:
     from bayes_raters.base.fit import Fit
@@ -33,6 +36,12 @@ class Model(ABC):
     @abstractmethod
     def describe(self) -> list[str]:
         """The model's equations and priors, a line each."""
+
+    def _require(self, setting: str, choices: Sequence[object]) -> None:
+        """Refuse a setting that is none of its choices."""
+        if (value := getattr(self, setting)) not in choices:
+            named = ", ".join(repr(choice) for choice in choices if choice is not None)
+            raise InputError(f"{setting} is {value!r}: choose from {named}.")
 
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments."""

@@ -70,11 +70,16 @@ class Nuts:
         )
 
     def run(
-        self, density: Callable[..., int], arrays: Sequence[Any], start: Floats, jitter: float = 1.0
+        self,
+        density: Callable[..., int],
+        arrays: Sequence[Any],
+        start: Floats,
+        jitter: float = 1.0,
+        **settings: Any,
     ) -> tuple[Floats, dict[str, np.ndarray]]:
         """Positions, chain × draw × size, and the sampler's statistics under ArviZ's names.
 
-        Each chain begins within `jitter` of `start`.
+        Each chain begins within `jitter` of `start`. `settings` go to ``nutpie.sample``.
         """
         import nutpie
 
@@ -89,6 +94,7 @@ class Nuts:
             progress_bar=self.progress,
             return_raw_trace=True,
             blocking=False,  # A blocking run would return half a trace after Ctrl-C.
+            **settings,
         )
         try:
             draws, stats = sampler.wait().get_arrow_trace()

@@ -81,7 +81,7 @@ def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]
         raise
     except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"{path} is not a whole fit saved by bayes-raters. Copy it again, or save the fit again."
+            f"{path} is not a whole fit saved by bayes-raters. Copy it or save it again."
         ) from error
 
 

@@ -1,0 +1,248 @@
+"""From tables and text to numbers, by rules learned from training rows alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.data.arrays import Floats
+from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.items import Items
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+FAR = 4.5
+"""Robust standard deviations from the median. Normal values lie further once in 150,000."""
+
+MAX_TERMS = 20_000
+MAX_LEVELS = 1_000
+_LEVEL = np.sqrt(2)  # Two equal levels then weigh as much as one standardised number.
+_TOKENS = {"token_pattern": r"(?u)\b\w+\b", "ngram_range": (1, 2)}
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """How each column of an items table becomes centred numbers of comparable size.
+
+    Attributes
+    ----------
+    numeric
+        The numeric columns that vary, each with its `median` (which fills its gaps), the `reach`
+        around it beyond which values grow logarithmically, and the `mean` and `sd` after that.
+    levels
+        For each column of categories, the share of every level that was seen at least twice.
+    terms, idf
+        The words and word pairs of the text column, with their inverse document frequencies.
+    column_scale
+        The factor for each column of a sparse feature matrix.
+    notes
+        What was done, for the fit's summary.
+    """
+
+    numeric: list[Any]
+    median: Floats
+    reach: Floats
+    mean: Floats
+    sd: Floats
+    levels: dict[Any, dict[str, float]]
+    terms: list[str]
+    idf: Floats
+    column_scale: Floats
+    notes: list[str]
+
+    @classmethod
+    def learn(cls, items: Items, robust: bool = True) -> Encoder:
+        """Learn the rules from these items. Without `robust`, numbers are only z-scored."""
+        table = items.table
+        names = np.fromiter(table.columns.tolist(), object, table.shape[1])
+        is_number = np.array([_is_number(kind) for kind in table.dtypes.tolist()], bool)
+        values = _numbers(table if is_number.all() else table.loc[:, is_number])
+        top, bottom = np.fmax.reduce(values, axis=0), np.fmin.reduce(values, axis=0)
+        varies = top - bottom > 1e-13 * np.abs(top)
+        numeric, values = names[is_number][varies], values[:, varies]
+        gaps = np.isnan(values).any(axis=0)
+        median, reach = _centre_and_reach(values, robust, bool(gaps.any()))
+        tamed = _tame(values, median, reach)
+
+        levels = {name: _shares(table[name]) for name in names[~is_number]}
+        constant = [*names[is_number][~varies], *(name for name in levels if not levels[name])]
+        levels = {name: shares for name, shares in levels.items() if shares}
+        terms, idf = _vocabulary(items.text)
+        findings = {
+            "Constant, so left out": constant,
+            "Missing cells filled with the median": numeric[gaps],
+            "Long tails compressed": numeric[(np.abs(tamed) > 2 * reach).any(axis=0)],
+            "Read as categories": list(levels),
+        }
+        notes = [f"{k} ({len(v)}): {listing(v, 3)}" for k, v in findings.items() if len(v)]
+        if items.text is not None:
+            notes.append(f"Text: TF-IDF of {len(terms):,} words and word pairs")
+        spread = tamed.std(axis=0, ddof=1) if len(numeric) else np.empty(0)
+        return cls(
+            numeric.tolist(), median, reach, tamed.mean(axis=0), spread, levels, terms, idf,
+            _column_scale(items.matrix), notes,
+        )  # fmt: skip
+
+    @property
+    def dense_names(self) -> list[Any]:
+        """The names of the columns of `dense`."""
+        categories = [f"{name}={level}" for name, seen in self.levels.items() for level in seen]
+        return [*self.numeric, *categories]
+
+    @property
+    def sparse_names(self) -> list[str]:
+        """The names of the columns of `sparse`."""
+        return [*self.terms, *(f"column {n}" for n in range(len(self.column_scale)))]
+
+    @property
+    def names(self) -> list[Any]:
+        """The names of the columns of `matrix`."""
+        return [*self.dense_names, *self.sparse_names]
+
+    def contrasts(self) -> Floats:
+        """Row by row, `dense` for one level of a category or one standard deviation of a number."""
+        from scipy.linalg import block_diag
+
+        levels = [_LEVEL * (np.eye(len(s)) - list(s.values())) for s in self.levels.values()]
+        return block_diag(np.eye(len(self.numeric)), *levels)
+
+    def dense(self, items: Items) -> Floats:
+        """Numbers and categories. A missing or unseen category counts as the average one."""
+        table = items.table
+        present = set(table.columns.tolist())
+        if missing := [name for name in [*self.numeric, *self.levels] if name not in present]:
+            raise InputError(
+                f"The items lack {len(missing)} of the fit's feature columns: {listing(missing)}. "
+                "Add them, named as when fitting."
+            )
+        numbers = table if table.columns.tolist() == self.numeric else table[self.numeric]
+        blocks = [(_tame(_numbers(numbers), self.median, self.reach) - self.mean) / self.sd]
+        for name, shares in self.levels.items():
+            level = pd.Index(list(shares)).get_indexer(_as_text(table[name]))[:, None]
+            centred = (level == np.arange(len(shares))) - np.fromiter(shares.values(), float)
+            blocks.append(_LEVEL * centred * (level >= 0))
+        return np.hstack(blocks)
+
+    def sparse(self, items: Items) -> csr_array | None:
+        """Text and sparse features, in rows of about unit length; None if there are neither."""
+        if not self.terms and not len(self.column_scale):
+            return None
+        from scipy import sparse
+
+        blocks = []
+        if self.terms:
+            from sklearn.feature_extraction.text import TfidfVectorizer
+
+            if items.text is None:
+                raise InputError("The fit uses text: give the items a 'text' column.")
+            vectoriser = TfidfVectorizer(vocabulary=self.terms, sublinear_tf=True, **_TOKENS)
+            vectoriser.idf_ = self.idf
+            blocks.append(vectoriser.transform(_documents(items.text)))
+        if width := len(self.column_scale):
+            if items.matrix is None or items.matrix.shape[1] != width:
+                raise InputError(
+                    f"The fit uses a sparse matrix of {width:,} features: pass "
+                    "Items.from_frame(items, features=matrix) with the same columns."
+                )
+            blocks.append(items.matrix @ sparse.diags_array(self.column_scale))
+        return sparse.csr_array(sparse.hstack(blocks))
+
+    def matrix(self, items: Items) -> Floats | csr_array:
+        """All features side by side; sparse if any of them are."""
+        dense, wide = self.dense(items), self.sparse(items)
+        if wide is None:
+            return dense
+        from scipy import sparse
+
+        return sparse.hstack([sparse.csr_array(dense), wide], format="csr")
+
+
+def _is_number(dtype: Any) -> bool:
+    return dtype.kind in "biuf"
+
+
+def _numbers(table: pd.DataFrame) -> Floats:
+    try:
+        return table.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        name = next(n for n in table if not _is_number(table[n].dtype))
+        raise InputError(
+            f"Feature {name!r} held numbers when fitting, and now has "
+            f"{listing(table[name].dropna().unique(), 3)}. Give numbers, or leave cells empty."
+        ) from error
+
+
+def _centre_and_reach(values: Floats, robust: bool, gaps: bool) -> tuple[Floats, Floats]:
+    if not values.size:
+        return np.empty(0), np.empty(0)
+    if gaps:
+        low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
+    else:  # The same quartiles, several times faster.
+        ranked, last = np.sort(values, axis=0), len(values) - 1
+        places = np.array([0.25, 0.5, 0.75]) * last
+        below, part = places.astype(int), (places % 1)[:, None]
+        low, median, high = (1 - part) * ranked[below] + part * ranked[np.minimum(below + 1, last)]
+    if not robust:
+        return median, np.full(len(median), np.inf)
+    spread = (high - low) / 1.349
+    flat = np.flatnonzero(spread <= 1e-13 * np.abs(median))
+    if len(flat):
+        spread[flat] = np.nanstd(values[:, flat], axis=0)
+    # A column that is well behaved stays linear over the whole of its usual range.
+    heavy = np.mean(np.abs(values - median) > FAR * spread, axis=0) > 0.0005
+    return median, np.where(heavy, 1, FAR) * spread
+
+
+def _tame(values: Floats, median: Floats, reach: Floats) -> Floats:
+    centred = values - median
+    centred[np.isnan(centred)] = 0
+    rows, columns = np.nonzero(np.abs(centred) > reach)
+    far, limit = centred[rows, columns], reach[columns]
+    centred[rows, columns] = np.sign(far) * limit * (1 + np.log(np.abs(far) / limit))
+    return centred
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    return column.astype(object).map(str, na_action="ignore")
+
+
+def _shares(column: pd.Series) -> dict[str, float]:
+    """The share of each level that occurs twice or more; nothing for a constant column."""
+    counts = _as_text(column).value_counts().sort_index()
+    if len(counts) > MAX_LEVELS or len(counts) > max(counts.sum() / 2, 5):
+        raise InputError(
+            f"Feature {column.name!r} has {len(counts):,} different values, such as "
+            f"{listing(counts.index, 2)}: too many for categories. Name the column 'text' to use "
+            "its words, turn it into numbers, or remove it."
+        )
+    shares = counts[counts > 1] / counts.sum()
+    return shares.to_dict() if len(counts) > 1 else {}
+
+
+def _documents(text: pd.Series) -> list[str]:
+    return _as_text(text).fillna("").tolist()
+
+
+def _vocabulary(text: pd.Series | None) -> tuple[list[str], Floats]:
+    if text is None:
+        return [], np.empty(0)
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    try:
+        learned = TfidfVectorizer(min_df=2, max_features=MAX_TERMS, **_TOKENS).fit(_documents(text))
+    except ValueError:  # No word occurs in two texts.
+        return [], np.empty(0)
+    return learned.get_feature_names_out().tolist(), learned.idf_
+
+
+def _column_scale(matrix: csr_array | None) -> Floats:
+    """Factors that undo each column's units and give the average row unit length."""
+    if matrix is None or not matrix.count_nonzero():
+        return np.empty(0)
+    largest = abs(matrix).max(axis=0).toarray().ravel().astype(float)
+    scale = np.divide(1, largest, out=np.zeros_like(largest), where=largest > 0)
+    return scale * np.sqrt(matrix.shape[0] / np.square(matrix.data * scale[matrix.indices]).sum())

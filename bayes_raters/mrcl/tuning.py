@@ -1,0 +1,56 @@
+"""Scales chosen by cross-validated consensus loss, as the paper chooses its penalties."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_raters.base.folds import item_folds
+from bayes_raters.base.resources import run_jobs
+from bayes_raters.base.scores import leaders
+from bayes_raters.data.arrays import Ints
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.mrcl.fit import MRCLFit
+
+if TYPE_CHECKING:
+    from bayes_raters.mrcl.model import MRCL
+
+FACTORS = 1, 1 / 2, 2, 1 / 4, 4
+"""Multiples of the scales that the evidence chose. Ties go to the earliest."""
+
+FOLDS = 5
+
+
+def cross_validate_scales(
+    model: MRCL, pilot: MRCLFit, n_jobs: int | None, progress: bool
+) -> MRCLFit:
+    """Refit with the multiples of the pilot's two weight scales that predict new items best."""
+    data = pilot.data
+    learned: dict[str, Any] = {
+        name: float(pilot.posterior[name].mean())
+        for name in model.settings()
+        if name in pilot.posterior
+    }
+    tuned = [name for name in ("mean_scale", "rater_scale") if name in learned]
+    candidates = [
+        replace(
+            model,
+            choose_scales="evidence",
+            **learned | {name: learned[name] * k for name, k in zip(tuned, factors, strict=True)},
+        )
+        for factors in product(FACTORS, repeat=len(tuned))
+    ]
+    jobs = [(candidates, data, held_out) for held_out in item_folds(data, FOLDS)]
+    errors = np.sum(run_jobs(_errors, jobs, n_jobs, "Tuning scales" if progress else None), axis=0)
+    return replace(candidates[errors.argmin()].fit(data), model=model)
+
+
+def _errors(candidates: list[MRCL], data: Ratings, held_out: Ints) -> list[int]:
+    """How many held-out items each candidate gives a label that did not lead their vote."""
+    training, items = data.take(~np.isin(data.item, held_out)), data.item_table.take(held_out)
+    right = leaders(data.votes[held_out])
+    guesses = (c.fit(training).predict_proba(items).to_numpy().argmax(axis=1) for c in candidates)
+    return [int(np.sum(~right[np.arange(len(guess)), guess])) for guess in guesses]
