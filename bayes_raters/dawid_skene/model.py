@@ -69,7 +69,7 @@ class DawidSkene(Model):
     name: ClassVar[str] = "dawid-skene"
 
     hierarchical: bool = True
-    hard_share: float = 0.3
+    hard_share: float = 0.2
     misleading_share: float = 0.03
     skill_scale: float = 1.0
     bias_scale: float = 0.7
@@ -121,7 +121,7 @@ class DawidSkene(Model):
         """
         known = read_anchors(anchors, data)
         if self.hierarchical:
-            posterior = self._posterior(data, known)
+            posterior = self._posterior(data, known).tempered()
             found = posterior.parameters(posterior.mode())
         else:
             _require_fittable(data, bytes_per_cell=100)
@@ -181,12 +181,12 @@ class DawidSkene(Model):
         return DawidSkeneFit
 
     def describe(self) -> list[str]:
-        prevalence = f"prevalence ~ Dirichlet({priors.PREVALENCE_WEIGHT:g})"
         known = [f"priors given for {listing(self.rater_priors)}"] if self.rater_priors else []
         if not self.hierarchical:
             return [
                 "class ~ Categorical(prevalence), rating ~ Categorical(confusion[rater, class])",
-                f"fit has no priors; sample has {prevalence} and Dirichlet rows of weight "
+                "fit has no priors; sample has prevalence ~ "
+                f"Dirichlet({priors.CLASSIC_PREVALENCE_WEIGHT:g}) and Dirichlet rows of weight "
                 f"{priors.CLASSIC_ROW_WEIGHT:g}, {priors.CLASSIC_ACCURACY:.0%} on the diagonal",
                 *known,
             ]
@@ -198,10 +198,11 @@ class DawidSkene(Model):
             f"habit ~ Normal(mean_habit, {habit:g}), mean_habit ~ Normal(0, {habit:g})",
         ]
         return [
-            f"class ~ Categorical(prevalence), {prevalence}; "
+            "class ~ Categorical(prevalence), "
+            f"prevalence ~ Dirichlet({priors.PREVALENCE_WEIGHT:g}); "
             f"{self.misleading_share:.1%} of items look like a class drawn afresh",
             "log odds of answer l to class k ~ Normal(shared[k, l] − skill × distance[k, l] "
-            f"+ lean[l] − lean[k], {self.quirk_scale:g})",
+            f"+ lean[l] − lean[k] + ½ log(prevalence[l] / prevalence[k]), {self.quirk_scale:g})",
             f"skill ~ Normal(mean_skill, {self.skill_scale:g}), "
             f"mean_skill ~ Normal(2 + log(classes − 1), {priors.MEAN_SKILL_SCALE:g})",
             f"lean ~ Normal(mean_lean, {self.bias_scale:g}), "
@@ -223,11 +224,7 @@ def _require_fittable(data: Ratings, bytes_per_cell: int) -> None:
     classes, raters = len(data.labels), len(data.raters)
     if not len(data):
         raise InputError("There are no ratings to learn from. Give at least one.")
-    if classes < 2:
-        raise InputError(
-            f"Every rating is {listing(data.labels)}. Dawid-Skene needs at least two labels: "
-            "check the label column."
-        )
+    data.require_disagreement()
     require_memory(
         bytes_per_cell * raters * classes**2 + 80 * len(data.rated) * classes,
         f"Dawid-Skene with {raters:,} raters and {classes:,} labels",

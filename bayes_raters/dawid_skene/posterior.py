@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +17,13 @@ from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.arrays import Bools, Floats
 from bayes_raters.dawid_skene.equations import Parameters, blur
 from bayes_raters.dawid_skene.patterns import Patterns, normalise, total
-from bayes_raters.dawid_skene.priors import PREVALENCE_WEIGHT, Prior
+from bayes_raters.dawid_skene.priors import Prior
 
 MAX_STEPS = 2000
 TOLERANCE = 1e-3
 """The search stops when no slope is larger than this, per posterior standard deviation."""
+LONE_ITEMS = 20
+"""How many items the ratings count as, at most, in a point fit where no item is rated twice."""
 INFORMATION_KEPT = 0.5
 """Roughly the share of a rating's information that is left when the class is unknown."""
 
@@ -40,7 +42,25 @@ class Posterior:
     @cached_property
     def pin(self) -> float:
         """The precision that holds log Σ exp(prevalence logits), which nothing else reads, at 0."""
-        return INFORMATION_KEPT * self.patterns.weight.sum() + PREVALENCE_WEIGHT * len(self._wrong)
+        return INFORMATION_KEPT * self.patterns.weight.sum() + self.prior.items * len(self._wrong)
+
+    def tempered(self) -> Posterior:
+        """This posterior with less weight on items rated once, where few are rated more often.
+
+        Only overlap reveals accuracy. Without it, the mode would chase the chance differences
+        between the raters' label frequencies, and call most ratings wrong. Integrating over the
+        raters does not, so sampling needs no tempering. Raters with priors keep their weight.
+        """
+        answers, weight = self.patterns.answers, self.patterns.weight
+        unknown = np.r_[~self.prior.answers.any(axis=(1, 2)), False].repeat(self.patterns.classes)
+        lone = (answers.sum(axis=1) == 1) & (answers @ unknown > 0)
+        overlap = weight[~lone].sum()
+        active = len(np.unique(answers[lone].indices // self.patterns.classes))
+        allowed = LONE_ITEMS + overlap * (1 + overlap / max(active, 1))
+        if weight[lone].sum() <= allowed:
+            return self
+        weight = np.where(lone, weight * allowed / weight[lone].sum(), weight)
+        return replace(self, patterns=replace(self.patterns, weight=weight))
 
     def parameters(self, values: Floats) -> Parameters:
         """The probabilities that these values, or these draws of them, stand for."""
@@ -69,12 +89,12 @@ class Posterior:
         level = np.logaddexp.reduce(values[at["prevalence"]])
         value = (
             self.patterns.weight @ each
-            + PREVALENCE_WEIGHT * np.log(now.prevalence).sum()
+            + prior.items * np.log(now.prevalence).sum()
             + np.vdot(prior.answers, np.log(now.clear))
             - (residual @ residual + self.pin * level**2) / 2
         )
         slope = -(residual @ prior.whiten)
-        slope[at["prevalence"]] += _surplus(items.sum(axis=0) + PREVALENCE_WEIGHT, now.prevalence)
+        slope[at["prevalence"]] += _surplus(items.sum(axis=0) + prior.items, now.prevalence)
         slope[at["prevalence"]] -= self.pin * level * now.prevalence
         on_clear = answers[:, :classes] + prior.answers
         if now.hard_share is not None:
@@ -116,7 +136,7 @@ class Posterior:
         typical = normalise(answers.sum(axis=0) + 1 + ~self._wrong)
         logs = np.log(answers + prior.answers + 2 * len(items) * typical)
         values = prior.descend(prior.mean)
-        values[at["prevalence"]] = np.log(normalise(items + PREVALENCE_WEIGHT))
+        values[at["prevalence"]] = np.log(normalise(items + prior.items))
         values[at["error"]] = (logs - np.einsum("nkk->nk", logs)[..., None])[:, self._wrong]
         if "hard" in at:
             values[at["hard"]] = np.log(prior.hard[1] / prior.hard[0])
@@ -139,21 +159,24 @@ class Posterior:
             )
         return -result.fun, start + steps @ result.x
 
+    def _curvature(self, mode: Floats, steps: csr_array) -> LinearOperator:
+        """Minus the Hessian in the coordinates of `steps`, from differences of the gradient."""
+        slope = self.log_density(mode)[1]
+
+        def product(direction: Floats) -> Floats:
+            nudge = 1e-4 / np.linalg.norm(direction)
+            moved = self.log_density(mode + steps @ (nudge * direction))[1]
+            return (slope - moved) @ steps / nudge
+
+        return LinearOperator(steps.shape, product, dtype=float)
+
     def prevalence_spread(self, mode: Floats) -> Floats:
         """Laplace's standard deviation of each class's log odds, over all other parameters.
 
         Conjugate gradients need only products with the Hessian, which is never formed.
         """
-        steps, at, nudge = self.coordinates(mode), self.prior.places["prevalence"], 1e-4
-        prevalence, slope = self.parameters(mode).prevalence, self.log_density(mode)[1]
-
-        def curvature(direction: Floats) -> Floats:
-            length = nudge / np.linalg.norm(direction)
-            return (
-                (slope - self.log_density(mode + steps @ (length * direction))[1]) @ steps / length
-            )
-
-        hessian = LinearOperator(steps.shape, curvature, dtype=float)
+        steps, at = self.coordinates(mode), self.prior.places["prevalence"]
+        prevalence, hessian = self.parameters(mode).prevalence, self._curvature(mode, steps)
         log_odds = (np.eye(len(at)) - prevalence) / (1 - prevalence[:, None]) @ steps[at]
         with one_blas_thread():
             variances = [row @ cg(hessian, row, rtol=0.01, maxiter=300)[0] for row in log_odds]

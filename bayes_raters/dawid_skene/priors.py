@@ -2,8 +2,8 @@
 
 With error[n, k, l] the log odds that rater n answers l rather than the true class k:
 
-    error[n, k, l] ~ Normal(shared[k, l] − skill[n] distance[k, l] + lean[n, l] − lean[n, k],
-                            quirk_scale)
+    error[n, k, l] ~ Normal(shared[k, l] − skill[n] distance[k, l] + lean[n, l] − lean[n, k]
+                            + ½ log(prevalence[l] / prevalence[k]), quirk_scale)
     skill[n]    ~ Normal(mean_skill, skill_scale)    mean_skill    ~ Normal(2 + log(K − 1), 1)
     lean[n, l]  ~ Normal(mean_lean[l], bias_scale)   mean_lean[l]  ~ Normal(0, 0.5)
     habit[n, l] ~ Normal(mean_habit[l], 0.3)         mean_habit[l] ~ Normal(0, 0.3)
@@ -27,12 +27,15 @@ if TYPE_CHECKING:
 MEAN_SKILL_SCALE = 1.0
 SHARED_SCALE = 0.5
 HABIT_SCALE = 0.3
-HARD_WEIGHT = 20.0
+BASE_RATE = 0.5
+"""Errors lean to common labels by this power of prevalence. At ½, errors each way balance."""
+HARD_WEIGHT = 10.0
 """The prior on the share of hard items counts as this many items."""
-PREVALENCE_WEIGHT = 3.0
+PREVALENCE_WEIGHT = 1.0
 """The prior on prevalence counts as this many items of each class."""
 
 # The classic model has no priors of its own. It is sampled under those of the R package rater.
+CLASSIC_PREVALENCE_WEIGHT = 3.0
 CLASSIC_ROW_WEIGHT = 8.0
 CLASSIC_ACCURACY = 0.6
 
@@ -70,6 +73,8 @@ class Prior:
     ----------
     places
         Where each variable stands in the vector, in its own shape.
+    items
+        The Dirichlet weight of each class's prevalence.
     hard
         The Beta weights of clear and of hard items; empty if no item is hard.
     answers
@@ -80,6 +85,7 @@ class Prior:
     mean: Floats
     parents: csr_array
     scale: Floats
+    items: float
     hard: Floats
     answers: Floats
 
@@ -117,7 +123,7 @@ class Prior:
         if not model.hierarchical:
             answers = answers + CLASSIC_ROW_WEIGHT * even_errors(classes, CLASSIC_ACCURACY)
             alone = csr_array((size, size))
-            return cls(at, mean, alone, scale, hard, answers)
+            return cls(at, mean, alone, scale, CLASSIC_PREVALENCE_WEIGHT, hard, answers)
 
         mean[at["mean_skill"]] = expected_skill(classes)
         links = [
@@ -125,6 +131,8 @@ class Prior:
             (at["error"], at["skill"], -distances(classes, ordered)[true, given]),
             (at["error"], at["lean"][:, given], 1.0),
             (at["error"], at["lean"][:, true], -1.0),
+            (at["error"], at["prevalence"][given], BASE_RATE),
+            (at["error"], at["prevalence"][true], -BASE_RATE),
             (at["skill"], at["mean_skill"], 1.0),
             (at["lean"], at["mean_lean"], 1.0),
         ]
@@ -135,7 +143,7 @@ class Prior:
             np.concatenate(part, axis=None) for part in zip(*spread, strict=True)
         )
         parents = csr_array((slope, (child, parent)), (size, size))
-        return cls(at, mean, parents, scale, hard, answers)
+        return cls(at, mean, parents, scale, PREVALENCE_WEIGHT, hard, answers)
 
     @cached_property
     def whiten(self) -> csr_array:

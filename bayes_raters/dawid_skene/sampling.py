@@ -8,13 +8,13 @@ from typing import Any
 
 import numba
 import numpy as np
+from scipy.sparse import csr_array
 
 from bayes_raters.base.compiled import floats, ints, kernel
 from bayes_raters.base.nuts import Nuts, status
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.dawid_skene.equations import CLARITY, Parameters
 from bayes_raters.dawid_skene.posterior import Posterior
-from bayes_raters.dawid_skene.priors import PREVALENCE_WEIGHT
 
 
 def draw(posterior: Posterior, nuts: Nuts) -> tuple[Parameters, dict[str, np.ndarray]]:
@@ -22,14 +22,14 @@ def draw(posterior: Posterior, nuts: Nuts) -> tuple[Parameters, dict[str, np.nda
     size, cells = len(posterior.prior.mean), posterior.prior.answers.size
     nuts.require_memory(size, 2 * size + 7 * cells)
     # Chains start around the mode, so all of them give each class the same name.
-    mode = posterior.mode()
+    mode = posterior.tempered().mode()
     steps = posterior.coordinates(mode)
     positions, stats = nuts.run(density, pack(posterior, mode, steps), np.zeros(size))
     values = np.stack([mode + chain @ steps.T for chain in positions])
     return posterior.parameters(values), stats
 
 
-def pack(posterior: Posterior, origin: Floats, steps: Any) -> list[Any]:
+def pack(posterior: Posterior, origin: Floats, steps: csr_array) -> list[Any]:
     """What `density` reads, in its order. Values are ``origin + steps @ position``."""
     patterns, prior = posterior.patterns, posterior.prior
     matrices = steps, prior.whiten, patterns.answers
@@ -40,7 +40,7 @@ def pack(posterior: Posterior, origin: Floats, steps: Any) -> list[Any]:
         patterns.weight,
         prior.answers,
         prior.hard,
-        [PREVALENCE_WEIGHT, posterior.pin, CLARITY],
+        [prior.items, posterior.pin, CLARITY],
         [patterns.raters, patterns.classes],
     ]
 

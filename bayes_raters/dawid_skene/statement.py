@@ -13,6 +13,7 @@ from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import priors
 from bayes_raters.dawid_skene.equations import CLARITY
 from bayes_raters.dawid_skene.knowledge import prior_answers
+from bayes_raters.dawid_skene.patterns import Patterns
 
 if TYPE_CHECKING:
     from bayes_raters.dawid_skene.model import DawidSkene
@@ -25,14 +26,15 @@ def state_in_pymc(model: DawidSkene, data: Ratings, anchors: Ints | None) -> pm.
     classes = len(data.labels)
     seen = prior_answers(model.rater_priors, data)
     coords = {"rater": data.raters, "true_label": data.labels, "label": data.labels}
+    weight = priors.PREVALENCE_WEIGHT if model.hierarchical else priors.CLASSIC_PREVALENCE_WEIGHT
     with pm.Model(coords=coords) as statement:
-        weights = np.full(classes, priors.PREVALENCE_WEIGHT)
+        weights = np.full(classes, weight)
         shares = prevalence = pm.Dirichlet("prevalence", weights, dims="label")
         if not model.hierarchical:
             rows = priors.CLASSIC_ROW_WEIGHT * priors.even_errors(classes, priors.CLASSIC_ACCURACY)
             responses = pm.Dirichlet("confusion", rows + seen, dims=MATRICES)
         else:
-            responses = confusion = clear = _pooled_confusion(model, data)
+            responses = confusion = clear = _pooled_confusion(model, data, prevalence)
             if seen.any():
                 pm.Potential("rater_priors", (seen * pt.log(clear)).sum())
             if model.hard_share:
@@ -43,17 +45,11 @@ def state_in_pymc(model: DawidSkene, data: Ratings, anchors: Ints | None) -> pm.
                 confusion = (1 - hard_share) * clear + hard_share * blurred
             pm.Deterministic("confusion", confusion, dims=MATRICES)
 
-        each = pt.log(responses).dimshuffle(0, 2, 1)[data.rater, data.label]
-        joint = pt.tile(pt.log(shares), (len(data.items), 1))[data.item].inc(each)
-        if anchors is not None:
-            levels = 2 if model.hierarchical and model.hard_share else 1
-            allowed = (anchors[:, None] < 0) | (anchors[:, None] == np.arange(classes))
-            joint += np.tile(np.where(allowed, 0, -np.inf), levels)
-        pm.Potential("ratings", pt.logsumexp(joint[data.rated], axis=1).sum())
+        pm.Potential("ratings", _log_likelihood(Patterns.of(data, anchors), shares, responses))
     return statement
 
 
-def _pooled_confusion(model: DawidSkene, data: Ratings) -> Any:
+def _pooled_confusion(model: DawidSkene, data: Ratings, prevalence: Any) -> Any:
     raters, classes = len(data.raters), len(data.labels)
     true, given = np.nonzero(~np.eye(classes, dtype=bool))
     shared = pm.Normal("shared", 0, priors.SHARED_SCALE, shape=len(true))
@@ -66,6 +62,7 @@ def _pooled_confusion(model: DawidSkene, data: Ratings) -> Any:
         - skill[:, None] * priors.distances(classes, data.ordered)[true, given]
         + lean[:, given]
         - lean[:, true]
+        + priors.BASE_RATE * pt.log(prevalence[given] / prevalence[true])
         + model.quirk_scale * pm.Normal("error_offset", shape=(raters, len(true)))
     )
     logits = pt.zeros((raters, classes * classes))[:, true * classes + given].set(error)
@@ -79,3 +76,14 @@ def _blurred(clear: Any) -> Any:
     mixed = CLARITY * clear + (1 - CLARITY) * clear.mean(axis=1, keepdims=True)
     tilt = pm.Deterministic("habit", habit, dims=dims)[:, None]
     return pt.special.softmax(pt.log(mixed) + tilt, axis=2)
+
+
+def _log_likelihood(patterns: Patterns, shares: Any, responses: Any) -> Any:
+    answers = patterns.answers[:, : -patterns.classes].tocoo()
+    rater, label = np.divmod(answers.col, patterns.classes)
+    each = answers.data[:, None] * pt.log(responses).dimshuffle(0, 2, 1)[rater, label]
+    joint = pt.tile(pt.log(shares), (len(patterns.weight), 1))[answers.row].inc(each)
+    if patterns.anchors.any():
+        excluded = np.where(patterns.anchors < patterns.anchors.max(axis=0), -np.inf, 0).T
+        joint += pt.tile(excluded, (1, shares.shape[0] // patterns.classes))
+    return patterns.weight @ pt.logsumexp(joint, axis=1)
