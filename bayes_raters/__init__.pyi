@@ -21,6 +21,7 @@ from .evaluation.sparse_labelling import sparse_labelling as sparse_labelling
 from .evaluation.sparse_labelling import thin as thin
 from .evaluation.weighted_vote_study import weighted_vote_study as weighted_vote_study
 from .mrcl.model import MRCL as MRCL
+from .report.page import write_report as write_report
 from .report.study_plots import study_figures as study_figures
 from .votes.majority import MajorityVote as MajorityVote
 from .votes.weighted import WeightedVote as WeightedVote

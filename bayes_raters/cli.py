@@ -78,6 +78,7 @@ def _options(
 def compare(
     source: Source,
     report: flag.ReportFile = None,
+    title: flag.Title = None,
     models: flag.Models = None,
     task: flag.Task = None,
     target: Annotated[str, Option(help="Score against majority, gold or ratings.")] = "majority",
@@ -93,7 +94,7 @@ def compare(
         result = br.compare(data, task, folds, random_seed, models, target, **work)
     try:
         if report:
-            _report(data, report, source, comparison=result)
+            _report(data, report, title or source.ratings.name, comparison=result)
     finally:  # The comparison is shown even if the report cannot be written.
         if json:
             about = ("task", "target", "method", "best", "verdict", "table")
@@ -165,6 +166,7 @@ def sample(
     source: Source,
     out: flag.FitFile,
     report: flag.ReportFile = None,
+    title: flag.Title = None,
     anchors: flag.Anchors = None,
     draws: Annotated[int | None, Option(help="Draws to keep from each chain.")] = None,
     tune: Annotated[int | None, Option(help="Warm-up draws of each chain.")] = None,
@@ -180,7 +182,7 @@ def sample(
     _save(result, out, json)
     if report:
         with output.working(_jobs(None, data)) as work:
-            _report(data, report, source, fit=result, n_jobs=work["n_jobs"])
+            _report(data, report, title or source.ratings.name, fit=result, n_jobs=work["n_jobs"])
 
 
 @_command("Fit and reuse a model")
@@ -356,7 +358,7 @@ def _saved_method(path: Path, method: str, remedy: str) -> Any:
     return getattr(result, method)
 
 
-def _report(data: Any, path: Path, source: Source, **results: Any) -> None:
+def _report(data: Any, path: Path, title: str, **results: Any) -> None:
     with output.busy("Writing the report"):
-        br.write_report(data, path, title=source.ratings.name, **results)
+        br.write_report(data, path, title=title, **results)
     output.say(f"Wrote {path}")

@@ -102,6 +102,7 @@ SavedFit = Annotated[Path, Argument(metavar="FIT", help="A file written by fit o
 FitFile = Annotated[Path, Option(metavar="FILE", help="The NetCDF file to write, such as fit.nc.")]
 TableFile = Annotated[Path | None, Option(metavar="FILE", help="Write here, not to stdout.")]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report here.")]
+Title = Annotated[str | None, Option(help="The report's title. By default, the file's name.")]
 Folder = Annotated[
     Path | None, Option(metavar="FOLDER", help="Write every table (CSV) and figure (PNG) here.")
 ]

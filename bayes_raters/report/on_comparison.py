@@ -1,0 +1,63 @@
+"""The sections on held-out predictions: which model is best, and whether to believe its odds."""
+
+import numpy as np
+import pandas as pd
+
+from bayes_raters.evaluation.comparison import COMMONEST, Comparison
+from bayes_raters.report.plots import plot_calibration
+from bayes_raters.report.section import Section, rows, span
+
+CLOSE = 0.05
+"""A stated probability this near to the share that came true is good enough."""
+
+
+def ranking(result: Comparison) -> Section:
+    """The models' losses, and their paired differences."""
+    table = result.table
+    facts = {
+        "result": result,
+        "models": rows(table),
+        "losses": span(table["consensus_loss_upper"]),
+        "gaps": span(table["difference_lower"], table["difference_upper"]),
+        "commonest": COMMONEST,
+    }
+    return Section(result.verdict, facts, caution=result.best == COMMONEST)
+
+
+def calibration(result: Comparison) -> Section:
+    """Each model's stated probabilities beside how often it was right."""
+    names = [name for name in result.table.index if name != COMMONEST] or [COMMONEST]
+    bands = result.calibration(10 if len(result.cases.item) >= 300 else 5)
+    models = []
+    for name in names:
+        own = bands[bands["model"] == name]
+        stated, right = np.average(own[["probability", "correct"]], 0, own["cases"])
+        plot = plot_calibration(own, least=bands["probability"].min())
+        models.append({"name": name, "stated": stated, "right": right, "plot": plot})
+    best = models[0]
+    finding = (
+        f"On average {best['name']} was {best['stated']:.0%} sure of its answer, and it was right "
+        f"{best['right']:.0%} of the time."
+    )
+    # The probabilities are of an item's true label, which a few held-out raters often miss.
+    noisy = result.task == "rated_items" and result.target == "majority"
+    fault = None if noisy else _fault(bands[bands["model"] == best["name"]])
+    if noisy:
+        finding += " The held-out raters make mistakes too, so this is a harsh test."
+    else:
+        finding += f" {fault or 'No clear fault shows in its probabilities.'}"
+    return Section(finding, {"models": models, "noisy": noisy}, caution=bool(fault))
+
+
+def _fault(bands: pd.DataFrame) -> str | None:
+    """What is wrong with a model's probabilities, if it is both sizeable and beyond chance."""
+    stated, right, cases = bands[["probability", "correct", "cases"]].to_numpy(float).T
+    gap, share = stated - right, cases / cases.sum()
+    variance = np.maximum(stated * (1 - stated), right * (1 - right)) / cases
+    if abs(overall := share @ gap) > max(CLOSE, 2 * np.sqrt(share**2 @ variance)):
+        return (
+            "It is too sure of itself." if overall > 0 else "It is more cautious than it need be."
+        )
+    if share[np.abs(gap) > np.maximum(CLOSE, 3 * np.sqrt(variance))].sum() > 0.1:
+        return "Over part of their range, its probabilities are clearly off."
+    return None

@@ -1,0 +1,81 @@
+"""The sections that need no model: the design, and agreement."""
+
+import numpy as np
+
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation import agreement as measures
+from bayes_raters.evaluation.agreement.intervals import LEVEL
+from bayes_raters.report.section import Section, colours, counted, rows, span
+from bayes_raters.report.study_plots import plot_ratings_per_rater
+
+RELIABLE, TENTATIVE = 0.8, 0.667
+"""The usual bounds on Krippendorff's alpha."""
+
+_NAMES = {
+    "percent_agreement": "Raw agreement",
+    "cohen_kappa": "Cohen's kappa",
+    "weighted_kappa_linear": "Weighted kappa, linear",
+    "weighted_kappa_quadratic": "Weighted kappa, quadratic",
+    "fleiss_kappa": "Fleiss' kappa",
+    "krippendorff_alpha_nominal": "Krippendorff's alpha",
+    "gwet_ac1": "Gwet's AC1",
+    **{
+        f"krippendorff_alpha_{level}": f"Krippendorff's alpha, {level}"
+        for level in ("ordinal", "interval", "ratio")
+    },
+    **{f"icc_{form}_{unit}": f"ICC({form},{unit})" for form in "123" for unit in "1k"},
+}
+
+
+def design(data: Ratings) -> Section:
+    """Who rated what, and how often each label was given."""
+    counts = np.bincount(data.label, minlength=len(data.labels))
+    facts = data.design()["value"]
+    raters = np.count_nonzero(data.rater_counts)
+    labels = [
+        {"name": name, "count": count, "share": count / len(data), "colour": colour}
+        for name, count, colour in zip(data.labels, counts, colours(data), strict=True)
+    ]
+    if len(labels) > 12:
+        labels = sorted(labels, key=lambda label: -label["count"])[:12]
+    return Section(
+        f"{counted(raters, 'rater')} gave {counted(len(data), 'rating')} to "
+        f"{counted(len(data.rated), 'item')}.",
+        {"aspects": facts.drop("labels"), "labels": labels, "plot": plot_ratings_per_rater(data)},
+    )
+
+
+def agreement(data: Ratings) -> Section:
+    """Krippendorff's alpha in words, beside the other coefficients."""
+    table = measures.agreement(data)
+    if not table["items"].any():
+        return Section("No item has two raters, so agreement cannot be measured.")
+    if np.ptp(data.label) == 0:
+        return Section("Every rating is the same, so agreement beyond chance cannot be measured.")
+    graded = data.ordered and len(data.labels) > 2
+    main = f"krippendorff_alpha_{'ordinal' if graded else 'nominal'}"
+    alpha, raw = table.loc[main], table.loc["percent_agreement", "estimate"]
+    grade = _grade(alpha["estimate"])
+    finding = (
+        f"Two raters give an item the same label {raw:.0%} of the time. Allowing for chance, "
+        f"agreement is {grade} (alpha {alpha['estimate']:z.2f})."
+    )
+    if alpha["lower"] <= 0:
+        finding += " It could be no more than chance."
+    elif others := [g for g in map(_grade, alpha[["lower", "upper"]]) if g != grade]:
+        finding += f" With more items it could prove {' or '.join(others)}."
+    chosen = [main, *["weighted_kappa_quadratic"] * graded, "fleiss_kappa", "gwet_ac1"]
+    shown = table.loc[[*chosen, "percent_agreement"]]
+    facts = {
+        "main": rows(shown.rename(_NAMES)),
+        "every": rows(table.rename(_NAMES)),
+        "axis": span(shown["lower"], shown["estimate"], 1),
+        "confidence": LEVEL,
+        "bounds": (TENTATIVE, RELIABLE),
+        "lopsided": np.bincount(data.label).max() > 0.8 * len(data),
+    }
+    return Section(finding, facts, caution=alpha["estimate"] < TENTATIVE)
+
+
+def _grade(alpha: float) -> str:
+    return "high" if alpha >= RELIABLE else "moderate" if alpha >= TENTATIVE else "low"

@@ -1,0 +1,151 @@
+"""One self-contained HTML page about a set of ratings."""
+
+import math
+import re
+import warnings
+from base64 import b64encode
+from collections.abc import Callable
+from functools import cache
+from io import StringIO
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from bayes_raters import __version__
+from bayes_raters.base.files import check_writable, replacing
+from bayes_raters.base.fit import INTERVAL, Fit
+from bayes_raters.data.errors import InputError
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.dawid_skene.fit import DawidSkeneFit
+from bayes_raters.dawid_skene.model import DawidSkene
+from bayes_raters.evaluation.compare import compare, prepared
+from bayes_raters.evaluation.comparison import Comparison
+from bayes_raters.mrcl.fit import MRCLFit
+from bayes_raters.mrcl.model import MRCL
+from bayes_raters.report import on_comparison, on_fit, on_raters, on_ratings
+from bayes_raters.report.section import Section
+
+
+def write_report(
+    data: Ratings,
+    path: str | PathLike[str],
+    *,
+    comparison: Comparison | None = None,
+    fit: Fit | None = None,
+    title: str | None = None,
+    n_jobs: int | None = None,
+) -> None:
+    """Write one HTML file that explains the ratings to a reader who is no statistician.
+
+    It has no scripts and loads nothing. It names raters and items, and quotes a few items' text.
+
+    Parameters
+    ----------
+    comparison
+        A result of `compare` on `data`. By default that is run, with `n_jobs` processes.
+    fit
+        A fit of `DawidSkene` or `MRCL` to `data`, to use in place of the default one. If it was
+        sampled, the report has the sampler's diagnostics.
+
+    Examples
+    --------
+    >>> import bayes_raters as br
+    >>> path = getfixture("tmp_path") / "report.html"
+    >>> br.write_report(br.simulate_dawid_skene(items=60, random_seed=0), path, title="Pilot")
+    >>> "Raters worth a look" in path.read_text(encoding="utf-8")
+    True
+    """
+    check_writable(path)
+    _require_same_ratings(prepared(data, None), comparison, fit)
+
+    compared = cache(lambda: comparison or compare(data, n_jobs=n_jobs))
+    classes = cache(lambda: fit if isinstance(fit, DawidSkeneFit) else DawidSkene().fit(data))
+
+    def features() -> Section:
+        if not data.item_table.has_features:
+            return Section("The items have no features or text, so there are none to weigh.")
+        return on_fit.features(fit if isinstance(fit, MRCLFit) else MRCL().fit(data))
+
+    contents: list[tuple[str, str, Callable[[], Section]]] = [
+        ("design", "What was rated", lambda: on_ratings.design(data)),
+        ("agreement", "How far raters agree", lambda: on_ratings.agreement(data)),
+        ("comparison", "Which model is best", lambda: on_comparison.ranking(compared())),
+        ("calibration", "Calibration", lambda: on_comparison.calibration(compared())),
+        ("raters", "Raters worth a look", lambda: on_raters.raters(data, classes())),
+        ("items", "Items in doubt", lambda: on_raters.items(data, classes())),
+        ("features", "Feature importance", features),
+        ("sampler", "Sampler diagnostics", lambda: on_fit.sampler(fit)),
+    ]
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            data=data,
+            version=__version__,
+            sections=[(name, heading, _or_reason(build)) for name, heading, build in contents],
+        )
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _require_same_ratings(data: Ratings, comparison: Any, fit: Any) -> None:
+    if not isinstance(comparison, Comparison | None):
+        raise InputError("comparison is not a result of br.compare. Give one, or leave it out.")
+    if not isinstance(fit, DawidSkeneFit | MRCLFit | None):
+        raise InputError("fit is not a fit of br.DawidSkene() or br.MRCL(). Give one, or none.")
+    for name, result in {"comparison": comparison, "fit": fit}.items():
+        parts = "items", "raters", "labels", "item", "rater", "label"
+        if result and not all(
+            np.array_equal(getattr(data, part), getattr(result.data, part)) for part in parts
+        ):
+            raise InputError(f"The {name} is of other ratings. Give {name}.data as the data.")
+
+
+def _or_reason(build: Callable[[], Section]) -> Section:
+    """A design that cannot answer one question can still answer the others."""
+    try:
+        return build()
+    except InputError as error:
+        return Section(f"This could not be worked out. {error}")
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("bayes_raters.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "image": _image,
+        "figure": _figure,
+        "percent": lambda value, digits=0: _figure(value, f"z.{digits}%"),
+        "whole": "{:,.0f}".format,
+    }
+    templates.globals["level"] = f"{INTERVAL:.0%}"
+    return templates
+
+
+def _figure(value: float, form: str = "z.2f") -> str:
+    if not math.isfinite(value):
+        return "–"
+    return format(value, form).replace("-", "−")
+
+
+def _image(figure: Figure) -> str:
+    """A figure as the address of an SVG image, whose text the browser sets in its own fonts."""
+    svg = StringIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    # One control character in a name would make the whole image invalid XML.
+    valid = re.sub("[\x00-\x08\x0b-\x1f\ufffe\uffff]", "", svg.getvalue())
+    return f"data:image/svg+xml;base64,{b64encode(valid.encode(errors='replace')).decode()}"

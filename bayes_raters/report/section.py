@@ -1,0 +1,62 @@
+"""A part of the report, and the small things that its templates draw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_hex
+
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.report.style import label_colours
+
+
+@dataclass(frozen=True)
+class Section:
+    """The answer to one question.
+
+    Attributes
+    ----------
+    finding
+        The answer in a sentence or two, for the top of the page.
+    facts
+        What the section's template shows. With none, the finding says why.
+    caution
+        Whether the reader should act on the finding.
+    """
+
+    finding: str
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    caution: bool = False
+
+
+def rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table's rows, each with its index as ``name``."""
+    records = table.to_dict("records")
+    return [{**record, "name": name} for name, record in zip(table.index, records, strict=True)]
+
+
+def span(*values: Any) -> tuple[float, float]:
+    """The ends of an axis that holds zero and all these values."""
+    every = np.concatenate([[0.0], *map(np.ravel, values)]).astype(float)
+    low, high = every[np.isfinite(every)].min(), every[np.isfinite(every)].max()
+    return float(low), float(high if high > low else low + 1)
+
+
+def colours(data: Ratings) -> list[str]:
+    """Each label's colour in CSS, the same as in the figures."""
+    return [to_hex(colour) for colour in label_colours(len(data.labels), data.ordered)]
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 rater" or "1,200 items"."""
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+def in_words(names: Any, most: int = 3) -> str:
+    """The first few names, as a sentence lists them."""
+    names = [str(name) for name in names]
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
