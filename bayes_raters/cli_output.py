@@ -101,6 +101,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
             raise InputError(
                 f"Cannot write {target}: it is one of the inputs. Choose another name."
             )
+        if target.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+            raise InputError(f"Cannot write {target} in that format. Tables are written as .csv.")
         if targets.count(target) > 1:
             raise InputError(f"Cannot write two results to {target}. Give each its own name.")
 

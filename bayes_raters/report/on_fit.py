@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_raters.base.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from bayes_raters.base.fit import Fit
 from bayes_raters.mrcl.fit import MRCLFit
-from bayes_raters.report.plots import plot_trace
+from bayes_raters.report.plots import plot_trace, with_room
 from bayes_raters.report.section import Section, in_words, rows, span
 from bayes_raters.report.study_plots import plot_importance
 
@@ -59,7 +59,7 @@ def features(fit: MRCLFit) -> Section:
         ],
         "sources": list(shares.rename(_SOURCES).items()),
         "sampled": fit.sampled,
-        "plot": plot_importance(by_rater, SHOWN) if min(by_rater.shape) > 1 else None,
+        "plot": with_room(plot_importance(by_rater, SHOWN)) if min(by_rater.shape) > 1 else None,
     }
     return Section(finding, facts)
 
@@ -84,7 +84,7 @@ def sampler(fit: Fit | None) -> Section:
     if fit is None or (checks := fit.diagnostics) is None:
         return Section(
             "Nothing was sampled: the models here were fitted by optimisation, so there are no "
-            "chains to check. The sample command draws from the posterior, and its report fills in this section."
+            "chains to check. The sample command fills in this section."
         )
     each = [diagnose({name: draws}, fit.sample_stats) for name, draws in fit.posterior.items()]
     chains, draws = fit.sample_stats["diverging"].shape

@@ -5,6 +5,7 @@ import numpy as np
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation import agreement as measures
 from bayes_raters.evaluation.agreement.intervals import LEVEL
+from bayes_raters.report.plots import with_room
 from bayes_raters.report.section import Section, colours, counted, rows, span
 from bayes_raters.report.study_plots import plot_ratings_per_rater
 
@@ -41,7 +42,11 @@ def design(data: Ratings) -> Section:
     return Section(
         f"{counted(raters, 'rater')} gave {counted(len(data), 'rating')} to "
         f"{counted(len(data.rated), 'item')}.",
-        {"aspects": facts.drop("labels"), "labels": labels, "plot": plot_ratings_per_rater(data)},
+        {
+            "aspects": facts.drop("labels"),
+            "labels": labels,
+            "plot": with_room(plot_ratings_per_rater(data)),
+        },
     )
 
 

@@ -14,6 +14,14 @@ from bayes_raters.report.style import COLOURS, GREY, new_figure, series_style
 MOST_POINTS = 2_000
 
 
+def with_room(figure: Figure) -> Figure:
+    """The figure, made taller by as much as long upright names would take from its axes."""
+    names = [tick.get_text() for tick in figure.axes[0].get_xticklabels() if tick.get_rotation()]
+    extra = 0.08 * max([0, *(len(name) - 8 for name in names)])
+    figure.set_figheight(figure.get_figheight() + extra)
+    return figure
+
+
 def plot_calibration(bands: pd.DataFrame, least: float = 0.0) -> Figure:
     """One model's rows of `Comparison.calibration`, with Wilson's intervals, from `least` up."""
     stated, right, cases = bands[["probability", "correct", "cases"]].to_numpy(float).T

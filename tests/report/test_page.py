@@ -1,0 +1,238 @@
+import re
+import shutil
+import warnings
+from dataclasses import replace
+from html import unescape
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from openpyxl import Workbook
+
+import bayes_raters as br
+from bayes_raters.cli import main
+from bayes_raters.evaluation.answers import Answer
+from bayes_raters.evaluation.cases import Cases
+from bayes_raters.report import on_comparison, on_fit, on_raters, on_ratings
+
+DATA = Path(__file__).parents[2] / "examples" / "data"
+SECTIONS = "design agreement comparison calibration raters items features sampler"
+MARKUP = ["<script>document.title=1</script>", '"><img src=x>', "{{ 7*7 }} $\\x$", "医師\x07"]
+
+
+def sections(path):
+    """The text of each section of a report."""
+    found = re.findall(r'<section id="(\w+)">(.*?)</section>', path.read_text("utf-8"), re.S)
+    return {name: " ".join(unescape(re.sub("<.*?>", "", html)).split()) for name, html in found}
+
+
+def reported(data, folder, **options):
+    br.write_report(data, folder / "report.html", **options)
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def study():
+    others = {kind: DATA / f"{kind}.csv" for kind in ("items", "raters", "gold")}
+    return br.read_ratings(DATA / "ratings.csv", **others)
+
+
+@pytest.fixture(scope="module")
+def from_workbook(tmp_path_factory):
+    """The example study as someone might keep it, put through one command."""
+    wide = pd.read_csv(DATA / "ratings.csv").pivot(index="item", columns="rater", values="label")
+    book, folder = Workbook(), tmp_path_factory.mktemp("workbook")
+    sheet, measurements = book.active, book.create_sheet("Items")
+    sheet.title = "Ratings"
+    for row in ["Reading study, spring"], [], [None, "Case ", *wide, "Comments"]:
+        sheet.append(row)
+    for n, (item, row) in enumerate(wide.iterrows()):
+        spell = [str, str.title, "{} ".format][n % 3]
+        labels = [None if pd.isna(label) else spell(label) for label in row]
+        sheet.append([None, item, *labels, "blurred" if n % 50 == 0 else None])
+        if n % 100 == 99:
+            sheet.append([])
+    items = pd.read_csv(DATA / "items.csv")
+    for row in ["Measurements"], list(items), *items.to_numpy().tolist():
+        measurements.append(row)
+    book.save(folder / "study.xlsx")
+    assert main(["compare", str(folder / "study.xlsx"), "--report", str(folder / "r.html")]) == 0
+    return folder / "r.html"
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    data = br.simulate_dawid_skene(items=1500, raters=500, ratings_per_item=5, random_seed=0)
+    comparison = br.compare(data, target="gold", models=["majority-vote"])
+    return reported(data, tmp_path_factory.mktemp("crowd"), comparison=comparison)
+
+
+@pytest.fixture(scope="module")
+def marked_up(tmp_path_factory):
+    """Five raters, a sampled fit, and markup or an unbroken line wherever a user has a say."""
+    simulated = br.simulate(items=40, raters=5, features=4, ratings_per_item=5, random_seed=1)
+    ratings, table = simulated.to_frame(), simulated.item_table.table.set_axis(MARKUP, axis=1)
+    ratings["item"] += MARKUP[0]
+    ratings["rater"] = np.array([*MARKUP, "W" * 150])[simulated.rater]
+    ratings["label"] = np.array(MARKUP[:2])[simulated.label]
+    data = br.Ratings.from_long(ratings, items=table.set_axis(table.index + MARKUP[0]))
+    with warnings.catch_warnings(action="ignore", category=br.ConvergenceWarning):
+        fit = br.DawidSkene().sample(data, draws=50, tune=100, chains=2, random_seed=0)
+    comparison = br.compare(data, models={MARKUP[1]: "majority-vote"}, folds=2)
+    folder = tmp_path_factory.mktemp("marked")
+    return reported(data, folder, fit=fit, comparison=comparison, title=MARKUP[0])
+
+
+def test_an_untidy_workbook_becomes_a_report_that_finds_what_was_planted(from_workbook, study):
+    text = sections(from_workbook)
+    assert list(text) == SECTIONS.split()
+    assert "10 raters gave 960 ratings to 240 items" in text["design"]
+    alpha = br.agreement(study).loc["krippendorff_alpha_nominal", "estimate"]
+    assert f"low (alpha {alpha:.2f})" in text["agreement"]
+    assert "clearly better than commonest label" in text["comparison"]
+    assert "2 of 10 raters stand out: reader_09 and reader_04" in text["raters"]
+    assert br.DawidSkene().fit(study).doubtful(1).index[0] in text["items"]
+    assert "asymmetry when higher, points to “suspicious”" in text["features"].lower()
+    assert "brightness no clear direction" in text["features"]
+    assert "Nothing was sampled" in text["sampler"]
+
+
+def test_a_crowd_without_features_lists_every_rater_in_a_small_file(crowd):
+    text = sections(crowd)
+    assert len(set(re.findall(r"r\d{3}", text["raters"]))) == 500
+    assert "no features" in text["features"] and crowd.stat().st_size < 1e6
+
+
+def test_a_short_run_is_shown_to_have_failed(marked_up):
+    text = sections(marked_up)["sampler"]
+    assert "Do not rely" in text and "400 or moreFailed" in text and "2 independent runs" in text
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.mark.parametrize("report", ["from_workbook", "crowd", "marked_up"])
+def test_a_browser_shows_it_whole_at_any_width_and_asks_for_nothing(browser, report, request):
+    address, asked, errors = request.getfixturevalue(report).as_uri(), [], []
+    with browser.new_page(offline=True) as page:
+        page.on("request", lambda sent: asked.append(sent.url))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(address)
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        for width in (1280, 660, 375, 320):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+        drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+        assert len(drawn) >= 3 and all(drawn)
+        assert [url for url in asked if not url.startswith("data:")] == [address] and not errors
+        page.get_by_role("link", name="Items in doubt").click()
+        assert abs(page.locator("#items").bounding_box()["y"]) < 2
+        assert page.locator("script").count() == 0
+        if report == "marked_up":
+            assert page.locator("h1").inner_text() == MARKUP[0]
+            for section in ("#raters", "#features"):
+                assert all(text in page.locator(section).inner_text() for text in MARKUP[:3])
+
+
+def test_raters_are_set_beside_colleagues_and_not_their_own_repeats():
+    rows = [(1, "a", "y"), (1, "a", "y"), (1, "b", "y"), (1, "c", "n"), (2, "a", "y")]
+    rows += [(2, "b", "n"), (3, "a", "n"), (4, "d", "n")]
+    data = br.Ratings.from_long(pd.DataFrame(rows, columns=["item", "rater", "label"]))
+    table = on_raters.beside_colleagues(data)
+    assert table["shared"].tolist() == [3, 2, 1, 0]
+    np.testing.assert_allclose(table["matches"], [1 / 3, 1 / 3, 0, np.nan])
+    assert table.loc["a", ["overused", "own", "others"]].tolist() == ["y", 1, pytest.approx(1 / 3)]
+
+
+def test_hardly_any_panel_of_like_raters_is_said_to_have_one_who_leans():
+    like = {"rater_scale": 0, "intercept_scale": 0}
+    panels = (br.simulate(300, 30, 1, 4, random_seed=seed, **like) for seed in range(100))
+    assert sum(on_raters.beside_colleagues(data)["leans"].any() for data in panels) <= 8
+
+
+@pytest.mark.parametrize(
+    ("stated", "words"),
+    [
+        (lambda true: true, "No clear fault"),
+        (lambda true: true**0.3, "too sure"),
+        (lambda true: (true + 0.5) / 2, "more cautious"),
+        (lambda true: 1.5 - true, "clearly off"),
+    ],
+)
+def test_calibration_names_the_fault_that_was_planted(stated, words):
+    data, rng = br.simulate_dawid_skene(items=2000, classes=2), np.random.default_rng(0)
+    true, item = rng.uniform(0.5, 1, 2000), np.arange(2000)
+    cases = Cases(item, 0 * item, (rng.random(2000) < true).astype(int), item >= 0)
+    answer = Answer(np.column_stack([1 - stated(true), stated(true)]), np.eye(2)[0 * item + 1])
+    result = br.Comparison(data, "rated_items", "gold", cases, {"model": answer})
+    assert words in on_comparison.calibration(result).finding
+
+
+@pytest.mark.parametrize(("classes", "ordered"), [(2, False), (3, True), (3, False)])
+def test_features_point_to_the_labels_that_they_were_simulated_to(classes, ordered):
+    data = br.simulate(300, 5, 3, classes=classes, ordered=ordered, mean_scale=2, random_seed=3)
+    truth = dict(zip(data.item_table.table, data.truth["mean_weights"], strict=True))
+    for row in on_fit.features(br.MRCL().fit(data)).facts["tables"][0]["rows"][:2]:
+        weight = truth[row["name"]]
+        assert row["towards"] == (weight.argmax() if weight.ndim else (classes - 1) * (weight > 0))
+        assert 0 < row["lower"] < row["weight"] < row["upper"]
+
+
+def test_text_is_explained_by_its_words_and_quoted_where_in_doubt():
+    texts = [f"the film number {n} was {['dull', 'superb'][n % 2]} throughout" for n in range(40)]
+    rows = [(n, rater, n % 2 if n else rater % 2) for n in range(40) for rater in range(4)]
+    data = br.Ratings.from_long(
+        pd.DataFrame(rows, columns=["item", "rater", "label"]),
+        items=pd.DataFrame({"item": range(40), "text": texts}),
+    )
+    (words,) = on_fit.features(br.MRCL().fit(data)).facts["tables"]
+    assert all(row["towards"] == ("superb" in row["name"]) for row in words["rows"][:4])
+    assert on_raters.items(data, br.DawidSkene().fit(data)).facts["shown"][0]["text"] == texts[0]
+
+
+def test_ordered_labels_are_judged_by_ordinal_alpha():
+    raters = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
+    wide = {f"r{n}": [None if c == "." else int(c) for c in row] for n, row in enumerate(raters)}
+    data = br.Ratings.from_wide(wide, order=[1, 2, 3, 4, 5])
+    assert "high (alpha 0.82)" in on_ratings.agreement(data).finding
+    assert "moderate (alpha 0.74)" in on_ratings.agreement(replace(data, ordered=False)).finding
+
+
+@pytest.mark.parametrize(
+    ("wide", "section", "words"),
+    [
+        ({"ann": list("ynyn")}, "raters", "cannot be compared"),
+        ({"ann": list("yyyy"), "bob": list("yyyy")}, "items", "only one class"),
+        ({"ann": list("ynyn"), "bob": list("nyny")}, "raters", "too few to judge"),
+    ],
+)
+def test_a_question_that_the_design_cannot_answer_gets_a_reason(tmp_path, wide, section, words):
+    text = sections(reported(br.Ratings.from_wide(wide), tmp_path))
+    assert words in text[section] and "4 items" in text["design"]
+    assert not re.search(r"\bnan\b", " ".join(text.values()))
+
+
+def test_results_from_other_ratings_are_refused_and_the_old_file_kept(tmp_path, study):
+    (tmp_path / "report.html").write_text("earlier")
+    other = study.take(np.arange(500))
+    for options, words in [
+        ({"fit": br.DawidSkene().fit(other)}, "other ratings"),
+        ({"comparison": br.compare(other, "rated_items", 2, 0, "majority-vote")}, "other ratings"),
+        ({"fit": br.MajorityVote().fit(study)}, "DawidSkene"),
+    ]:
+        with pytest.raises(br.InputError, match=words):
+            reported(study, tmp_path, **options)
+    assert (tmp_path / "report.html").read_text() == "earlier"
+
+
+def test_real_ratings_with_repeats_make_a_whole_report(shared, tmp_path):
+    text = sections(reported(br.read_ratings(shared / "anesthesia" / "ratings.csv"), tmp_path))
+    assert "5 raters gave 315 ratings to 45 items" in text["design"]
+    assert not any("could not" in part for part in text.values())
