@@ -7,8 +7,8 @@ import numpy as np
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
-SUSPECTS = 12
-"""How many entries of each parameter get ArviZ's rank-based checks, which are slow."""
+SUSPECTS = 4
+"""How many entries of a parameter, by each sign of trouble, get ArviZ's rank-based checks, which are slow."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -55,7 +55,9 @@ def diagnose(
     for name, values in posterior.items():
         suspects = _suspects(values.reshape(*values.shape[:2], -1))
         if suspects.size:
-            rhats[name] = array_stats.rhat(suspects, chain_axis=0, draw_axis=1).max()
+            with np.errstate(all="ignore"):  # One chain, or chains that never moved, give NaN.
+                rhat = array_stats.rhat(suspects, chain_axis=0, draw_axis=1)
+            rhats[name] = np.nan_to_num(rhat, nan=np.inf, posinf=np.inf).max()
             sizes[name] = array_stats.ess(suspects, chain_axis=0, draw_axis=1).min()
     worst = max(rhats, key=rhats.__getitem__, default="")
     slowest = min(sizes, key=sizes.__getitem__, default="")
@@ -69,13 +71,18 @@ def diagnose(
 
 
 def _suspects(values: np.ndarray) -> np.ndarray:
-    """The entries whose means differ most between half-chains, or between short batches."""
+    """The entries whose mean or spread differs most between half-chains, or that drift most."""
     chains, draws, _ = values.shape
-    spread = np.mean([chain.var(axis=0, dtype=float) for chain in values], axis=0)
-    moving = np.flatnonzero(spread > 1e-20)
-    chosen: set[int] = set()
-    for batches in (min(2, draws), min(20, draws)):
-        whole = values[:, : draws - draws % batches].reshape(chains, batches, draws // batches, -1)
-        drift = whole.mean(axis=2).var(axis=(0, 1))[moving] / spread[moving]
-        chosen.update(moving[np.argsort(drift)[-SUSPECTS // 2 :]])
-    return values[..., sorted(chosen)].astype(float)
+
+    def in_batches(count: int) -> np.ndarray:
+        return values[:, : draws - draws % count].reshape(chains, count, draws // count, -1)
+
+    halves = in_batches(2)
+    within = np.array([chain.var(axis=1) for chain in halves], float)
+    between = halves.mean(axis=2).var(axis=(0, 1))
+    total = within.mean(axis=(0, 1)) + between
+    moving = np.flatnonzero(total > 1e-20)
+    drift = in_batches(min(20, draws)).mean(axis=2).var(axis=(0, 1))
+    signs = (sign[moving] / total[moving] for sign in (between, within.std(axis=(0, 1)), drift))
+    chosen = [moving[np.argsort(sign)[-SUSPECTS:]] for sign in signs]
+    return values[..., np.unique(np.concatenate(chosen))].astype(float)

@@ -35,9 +35,14 @@ class _OnDemand(BackendArray):
     def values(self) -> Floats:
         return self.compute()
 
+    def __deepcopy__(self, memo: Any) -> _OnDemand:
+        return self  # ArviZ copies whole trees, and this would take the fit along.
+
     def __getitem__(self, key: Any) -> Floats:
         basic = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, basic, self.values.__getitem__)
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, basic, self.values.__getitem__
+        ).copy()
 
 
 def to_idata(fit: Fit) -> xr.DataTree:

@@ -207,7 +207,12 @@ def _tame(values: Floats, median: Floats, reach: Floats) -> Floats:
 
 
 def _as_text(column: pd.Series) -> pd.Series:
-    return column.astype(object).map(str, na_action="ignore")
+    """Values as text, with 1.0 as "1": a column of codes with a gap is read as floats."""
+
+    def spell(value: Any) -> str:
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+    return column.astype(object).map(spell, na_action="ignore")
 
 
 def _shares(column: pd.Series) -> dict[str, float]:

@@ -51,7 +51,7 @@ class Features:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Features:
         """The inverse of `state`."""
-        parts = state | {"encoder": Encoder(**state["encoder"])}
+        parts: dict[str, Any] = state | {"encoder": Encoder(**state["encoder"])}
         parts["curves"] = state["curves"] and Curves(**state["curves"])
         return cls(**parts)
 

@@ -15,7 +15,7 @@ from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.items import Items
 from bayes_raters.mrcl import explain, new_rater, pointwise
-from bayes_raters.mrcl.evidence import approximate_posterior
+from bayes_raters.mrcl.laplace import approximate_posterior
 from bayes_raters.mrcl.likelihoods import Likelihood
 from bayes_raters.mrcl.majority import largest_panel, representatives, win_probability
 from bayes_raters.mrcl.new_rater import NewRater
@@ -89,15 +89,12 @@ class MRCLFit(RaterFit):
         if self.sampled:
             return thin(self._all_draws, _INTERVAL_DRAWS)
         designs, rng = self._regression.designs(self.data), np.random.default_rng(0)
-        learned = [scale for scale in Scale if scale.variable in self.posterior]
-        covariances = self.state["scale_covariance"].reshape(
-            len(learned), len(learned), len(designs)
-        )
+        given = {s: v for s in Scale if (v := self.state["given_scales"].get(s.variable))}
         scales = np.broadcast_to(self._scale_values(), (len(Scale), len(designs)))
         parts = []
         with one_blas_thread():
-            for design, centre, covariance in zip(designs, scales.T, covariances.T, strict=True):
-                batches = approximate_posterior(design, centre, learned, covariance, rng)
+            for design, best in zip(designs, scales.T, strict=True):
+                batches = approximate_posterior(design, design.prior(given), best, rng)
                 named = [name_coefficients(self.data, design, batch, rng) for batch in batches]
                 parts.append({name: np.concatenate([n[name] for n in named]) for name in named[0]})
         return join_labels(parts)
@@ -228,15 +225,19 @@ class MRCLFit(RaterFit):
         if not isinstance(link, Likelihood):
             raise InputError("One-vs-all cannot update a new rater. Use the default likelihood.")
         table = self.data.rater_table
-        if unknown := [name for name in attributes or {} if name not in table]:
+        if odd := [name for name in attributes or {} if name not in table]:
             raise InputError(
-                f"The raters have no attribute {listing(unknown)}. Use: {listing(table, 20)}."
+                f"The raters have no attribute {listing(odd)}. Use: {listing(table, 20)}."
             )
-        known = None
-        if attributes and encoder and encoder.dense_names:
-            row = pd.DataFrame([{name: attributes.get(name, np.nan) for name in table}])
-            known = encoder.dense(Items(row))[0]
-        average, scales = new_rater.population(link, self._draws, known), self._scale_values()[:, 0]
+        known = unknown = None
+        if encoder and encoder.dense_names:
+            rows = table[self._counts > 0]
+            for name, value in (attributes or {}).items():
+                rows[name] = value
+            possible = encoder.dense(Items(rows))
+            known, unknown = possible.mean(axis=0), possible - possible.mean(axis=0)
+        average = new_rater.population(link, self._draws, known)
+        scales = new_rater.widen(link, self._draws, self._scale_values()[:, 0], unknown)
         if isinstance(ratings, pd.DataFrame):
             if missing := [name for name in ("item", "label") if name not in ratings]:
                 raise InputError(

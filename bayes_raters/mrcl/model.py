@@ -12,7 +12,7 @@ from bayes_raters.base.model import Model
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.mrcl.evidence import learn_scales
+from bayes_raters.mrcl.evidence import best_mode
 from bayes_raters.mrcl.fit import MRCLFit
 from bayes_raters.mrcl.likelihoods import LINKS
 from bayes_raters.mrcl.paper import PaperMRCL
@@ -111,13 +111,12 @@ class MRCL(Model):
         """Find the posterior mode. `n_jobs` and `progress` apply to cross-validating the scales."""
         with one_blas_thread():
             regression = self._regression(data)
-            parts, extras = [], []
-            for design in regression.designs(data):
-                found = learn_scales(Problem(design), design.prior(self._given))
-                parts.append(name_coefficients(data, design, found.mode.coefficients))
-                extras.append(found.summary(len(data.rated)))
-        state: dict[str, Any] = join_labels(extras)
-        state["objective"] = float(np.sum(state["objective"]))
+            designs = regression.designs(data)
+            modes = [best_mode(Problem(design), design.prior(self._given)) for design in designs]
+        state: dict[str, Any] = {"objective": float(sum(mode.objective for mode in modes))}
+        if self.item_effect:
+            state["item_sd"] = np.column_stack([m.item_sd()[: len(data.rated)] for m in modes])
+        parts = (name_coefficients(data, m.problem.design, m.coefficients) for m in modes)
         mode_only = {name: values[None] for name, values in join_labels(parts).items()}
         fit = self._finish(data, regression, mode_only, state)
         if self.choose_scales == "evidence":

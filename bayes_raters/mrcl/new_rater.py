@@ -14,9 +14,9 @@ from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.items import Items
 from bayes_raters.mrcl.columns import Columns
 from bayes_raters.mrcl.design import Design, embed
-from bayes_raters.mrcl.evidence import laplace_draws
+from bayes_raters.mrcl.laplace import laplace_draws
 from bayes_raters.mrcl.likelihoods import Likelihood
-from bayes_raters.mrcl.panel import Panel, Scored
+from bayes_raters.mrcl.panel import Panel, Scored, as_scores
 from bayes_raters.mrcl.posterior import Draws
 from bayes_raters.mrcl.prior import Scale
 from bayes_raters.mrcl.solver import Problem, find_mode
@@ -63,6 +63,23 @@ def population(likelihood: Likelihood, draws: Draws, attributes: Floats | None) 
                 shift = np.tensordot(attributes, draws[f"attribute_{own}"], (0, 1))
                 expected[own] = expected[own] + shift[:, None]
     return Panel.of(likelihood, expected)
+
+
+def widen(likelihood: Likelihood, draws: Draws, scales: Floats, unknown: Floats | None) -> Floats:
+    """The scales of a rater's deviation, which takes in the effects of `unknown` attributes.
+
+    `unknown` has a centred row for each set of attributes that the rater might have.
+    """
+    scales = scales.copy()
+    if unknown is not None:
+        effects = {Scale.RATER: "weights", Scale.INTERCEPT: "intercepts", Scale.SPACING: "spacing"}
+        for scale, name in effects.items():
+            if (values := draws.get(f"attribute_{name}")) is not None and values.size:
+                values = values if scale is Scale.SPACING else as_scores(likelihood, values)
+                shifts = np.tensordot(np.linalg.qr(unknown, mode="r"), values, (1, 1))
+                added = np.mean(shifts**2) * len(shifts) / len(unknown)
+                scales[scale] = np.sqrt(scales[scale] ** 2 + added)
+    return scales
 
 
 def update(

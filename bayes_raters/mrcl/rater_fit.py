@@ -84,7 +84,7 @@ class RaterFit(Fit):
         if "item_effects" not in draws:
             return items
         effects = as_scores(self._regression.link, draws["item_effects"])
-        sd = self.state["item_sd"].reshape(len(items.x), -1) if len(effects) == 1 else 0.0
+        sd = self.state.get("item_sd", 0.0)  # A mode lacks the spread that draws have.
         return Scored(items.x, items.mean + effects, np.broadcast_to(sd, effects.shape))
 
     def _subgroup(self, raters: Subgroup) -> np.ndarray:

@@ -10,7 +10,7 @@ from bayes_raters.base.nuts import Nuts
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.density import density_for
 from bayes_raters.mrcl.design import Design
-from bayes_raters.mrcl.evidence import learn_scales
+from bayes_raters.mrcl.evidence import best_evidence
 from bayes_raters.mrcl.posterior import Draws, join_labels, name_coefficients
 from bayes_raters.mrcl.prior import Scale
 from bayes_raters.mrcl.solver import Problem
@@ -60,7 +60,7 @@ def _sample(
     rng: np.random.Generator,
 ) -> tuple[Draws, Draws]:
     prior = design.prior(given)
-    transport = Transport(design, prior, learn_scales(Problem(design), prior))
+    transport = Transport(design, prior, best_evidence(Problem(design), prior))
     density = density_for(type(design.likelihood))
     positions, stats = nuts.run(density, transport.arrays, transport.start, **_TRAJECTORY)
     flat, step = positions.reshape(-1, positions.shape[2]), 1 + _CHUNK // _sizes(design)[1]

@@ -11,6 +11,7 @@ import numpy as np
 from bayes_raters.base.diagnostics import ConvergenceWarning
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl.design import Coefficients, Design
+from bayes_raters.mrcl.prior import Scale
 from bayes_raters.mrcl.rater_blocks import Solve
 from bayes_raters.mrcl.terms import Factor, ItemTerm, RaterTerm, Slots, Term
 
@@ -125,6 +126,12 @@ class Point:
     def curvature(self, channels: slice) -> Floats:
         """Each slot's information, as one number for these channels."""
         return np.diagonal(self.information, axis1=1, axis2=2)[:, channels].mean(axis=1)
+
+    def item_sd(self) -> Floats:
+        """How far each item's own ratings and the prior leave its effect in doubt."""
+        curvature = self.curvature(slice(0, self.problem.likelihood.scores))
+        information = np.bincount(self.problem.slots.item, curvature)
+        return (information + self.scales[Scale.ITEM] ** -2.0) ** -0.5
 
     def hessian_times(self, vectors: Floats) -> Floats:
         """The Hessian, never formed, times each column."""

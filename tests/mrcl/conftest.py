@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import bayes_raters as br
+
+
+def _everything():
+    data = br.simulate(14, 3, 2, 2, groups=3, random_seed=0)
+    matrix = sparse.random_array((14, 9), density=0.4, format="csr", rng=0)
+    raters = data.rater_table.assign(years=[1.0, 4.0, 2.0])
+    return replace(data, item_table=replace(data.item_table, matrix=matrix), rater_table=raters)
+
+
+TINY = {
+    "logistic": lambda: br.simulate(12, 3, 2, 2, groups=3, random_seed=0),
+    "wide": lambda: br.simulate(6, 4, 9, 2, random_seed=0),
+    "softmax": lambda: br.simulate(10, 3, 2, 2, classes=3, random_seed=0),
+    "ordinal": lambda: br.simulate(12, 3, 2, 3, classes=4, ordered=True, random_seed=0),
+    "words and attributes": _everything,
+}
+
+
+@pytest.fixture(params=TINY)
+def tiny(request):
+    """Ratings small enough for dense arithmetic, one for each kind of term and label."""
+    return TINY[request.param]()
+
+
+@pytest.fixture
+def pymc_point():
+    """Turn a fit's named parameters into a point of the centred PyMC model."""
+
+    def point(model, named):
+        values = {}
+        for variable in model.free_RVs:
+            value = np.asarray(named[variable.name], float)
+            is_scale = variable.name.endswith("_scale")
+            values[model.rvs_to_values[variable].name] = np.log(value) if is_scale else value
+        return values
+
+    return point

@@ -1,0 +1,297 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, special, stats
+
+import bayes_raters as br
+from benchmarks import plain
+
+
+def with_labels(data, score, seed=0):
+    """The same design, with binary labels drawn from these log odds."""
+    return replace(data, label=(np.random.default_rng(seed).logistic(size=len(data)) < score) * 1)
+
+
+def log_loss(proba, label):
+    return -np.log(np.asarray(proba)[np.arange(len(label)), label]).mean()
+
+
+@pytest.fixture(scope="module")
+def data():
+    return br.simulate(200, 8, 4, 5, rater_scale=0.5, random_seed=0)
+
+
+@pytest.fixture(scope="module")
+def fit(data):
+    return br.MRCL(curves=False).fit(data)
+
+
+def test_predictions_integrate_the_item_effect_and_the_panels_vote(fit, data):
+    score = plain.features(data)[:5] @ fit.weights.T.to_numpy() + fit.intercepts.to_numpy()
+    effects = fit.draws("item_scale") * stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
+    p = special.expit(score[..., None] + effects)
+    items = data.item_table.take(np.arange(5))
+    assert fit.predict_raters(items).sel(label=1).to_numpy() == pytest.approx(p.mean(2), abs=1e-3)
+    share = np.average(p, axis=1, weights=data.rater_counts)
+    assert fit.predict_proba(items)[1].to_numpy() == pytest.approx(
+        stats.binom.sf(2, 5, share).mean(1), abs=1e-3
+    )
+    unanimous = (share**3 + (1 - share) ** 3).mean(axis=1)
+    assert fit.panel_agreement(items, 3)["agreement"].to_numpy() == pytest.approx(
+        unanimous, abs=0.05
+    )
+
+
+@pytest.mark.parametrize("labels", [{}, {"classes": 3}, {"classes": 4, "ordered": True}])
+def test_predicting_pairs_equals_predicting_everyone(labels):
+    data = br.simulate(30, 4, 2, 2, random_seed=0, **labels)
+    fit = br.MRCL().fit(data)
+    everyone = fit.predict_raters(data.item_table).to_numpy()
+    assert fit.predict_ratings(data) == pytest.approx(everyone[data.item, data.rater])
+
+
+def test_predicted_majorities_are_calibrated_on_new_items():
+    data = br.simulate(3000, 10, 4, 5, random_seed=1)
+    p = br.MRCL().fit(data.take(data.item < 600)).predict_proba(data.item_table)[1].to_numpy()[600:]
+    won = data.votes[600:].argmax(axis=1)
+    for rows in np.array_split(np.argsort(p), 4):
+        assert won[rows].mean() == pytest.approx(p[rows].mean(), abs=0.06)
+
+
+def test_a_large_crowd_is_represented_closely(monkeypatch):
+    data = br.simulate(300, 150, 2, 5, random_seed=0)
+    fit = br.MRCL().fit(data)
+    some = fit.predict_proba(data.item_table)
+    monkeypatch.setattr("bayes_raters.mrcl.majority.MAX_RATERS", 1000)
+    assert np.abs(some - fit.predict_proba(data.item_table)).max().max() < 0.02
+
+
+def test_an_items_own_ratings_count_in_its_consensus(fit, data):
+    assert (fit.consensus() == data.gold).mean() > (
+        fit.predict(data.item_table) == data.gold
+    ).mean()
+
+
+def test_columns_are_matched_by_name_and_missing_ones_are_named(fit, data):
+    table = data.item_table.table.reset_index()
+    shuffled = table[table.columns[::-1]].assign(note=1.5)
+    pd.testing.assert_frame_equal(fit.predict_proba(shuffled), fit.predict_proba(table))
+    with pytest.raises(br.InputError, match="x2"):
+        fit.predict(table.drop(columns="x2"))
+    with pytest.raises(br.InputError, match="x3"):
+        fit.predict(table.assign(x3=np.inf))
+
+
+def test_curves_find_what_is_not_linear_and_leave_linear_weights_alone():
+    data = br.simulate(500, 6, 2, 4, correlation=0, random_seed=0)
+    x = plain.features(data)[data.item]
+    data = with_labels(data, 1.5 * x[:, 0] + 2 * np.cos(1.5 * x[:, 1]))
+    train, test = data.take(data.item < 300), data.take(data.item >= 300)
+    curved, straight = (br.MRCL(curves=curves).fit(train) for curves in (True, False))
+    assert (
+        log_loss(curved.predict_ratings(test), test.label)
+        < log_loss(straight.predict_ratings(test), test.label) - 0.05
+    )
+    assert curved.weights["x1"].mean() == pytest.approx(1.5, abs=0.4)
+    assert curved.variation().loc["curves", "share"] > 0.15
+
+
+def test_a_known_group_shifts_predictions_and_an_unseen_one_does_not():
+    data = br.simulate(200, 5, 1, 4, groups=4, random_seed=0)
+    fit = br.MRCL().fit(with_labels(data, np.array([2, -2, 1, -1])[data.item % 4]))
+    items = pd.DataFrame({"item": [1, 2, 3, 4], "x1": 0.0, "group": ["g1", "g2", "new", None]})
+    high, low, unseen, missing = fit.predict_proba(items)[1]
+    assert high > 0.85 > 0.65 > unseen > 0.35 > 0.15 > low
+    assert (
+        missing
+        == unseen
+        == pytest.approx(fit.predict_proba(items.drop(columns="group"))[1].iloc[0])
+    )
+
+
+@pytest.fixture(scope="module")
+def experts():
+    data = br.simulate(300, 12, 3, 6, correlation=0, random_seed=0)
+    expert = np.arange(12) < 6
+    raters = data.rater_table.assign(
+        expertise=np.where(expert, "expert", "novice"), name=list("abcdefghijkl")
+    )
+    x = plain.features(data)[data.item]
+    score = x[:, 0] + np.where(expert[data.rater], 1.5, -1.5) * x[:, 1]
+    return br.MRCL().fit(replace(with_labels(data, score), rater_table=raters))
+
+
+def test_attributes_show_who_weighs_a_feature_differently(experts):
+    effects = experts.attribute_effects().loc["expertise=expert"]
+    assert effects.loc["x2", "effect"] == pytest.approx(1.5, abs=0.3)
+    assert effects.loc["x3", "effect_lower"] < 0 < effects.loc["x3", "effect_upper"]
+    assert experts.disagreement().index[0] == "x2"
+    assert experts.importance().index[0] == "x1"
+    assert set(effects["interval"]) == {"approximate (Laplace)"}
+
+
+def test_a_subgroup_has_its_own_consensus(experts):
+    item = pd.DataFrame({"item": ["new"], "x1": 0.0, "x2": 1.5, "x3": 0.0})
+    assert experts.predict_proba(item, raters={"expertise": "expert"}).loc["new", 1] > 0.9
+    assert experts.predict(item, raters=["r07", "r08"]).item() == 0
+    assert (
+        experts.consensus({"expertise": "expert"}) != experts.consensus({"expertise": ["novice"]})
+    ).mean() > 0.3
+    for raters, cause in [
+        ({"age": 3}, "age"),
+        ({"expertise": "guru"}, "guru"),
+        (["nobody"], "nobody"),
+    ]:
+        with pytest.raises(br.InputError, match=cause):
+            experts.predict(item, raters=raters)
+
+
+def test_similar_raters_are_of_the_same_kind(experts):
+    pairs = experts.similar_raters(neighbours=2).index
+    assert len(pairs) == 24
+    assert all(
+        (rater < "r07") == (neighbour < "r07") and rater != neighbour for rater, neighbour in pairs
+    )
+
+
+def test_a_new_raters_attributes_set_their_prior(experts):
+    item = pd.DataFrame({"item": ["new"], "x1": 0.0, "x2": 1.5, "x3": 0.0})
+    expert, anyone = experts.new_rater(attributes={"expertise": "expert"}), experts.new_rater()
+    assert expert.predict_proba(item).loc["new", 1] > 0.8
+    assert anyone.predict_proba(item).loc["new", 1] == pytest.approx(0.5, abs=0.1)
+    # Without their attributes, their ratings reveal which kind they are.
+    table = experts.data.item_table.table
+    revealed = experts.new_rater((table["x2"].iloc[:40] > 0) * 1)
+    assert revealed.predict_proba(item).loc["new", 1] > 0.75
+
+
+@pytest.mark.parametrize("labels", [{}, {"classes": 3}, {"classes": 4, "ordered": True}])
+def test_a_new_raters_first_ratings_improve_on_the_population(labels):
+    data = br.simulate(
+        250, 12, 3, 12, rater_scale=0.8, intercept_scale=1.2, random_seed=0, **labels
+    )
+    fit, gains = br.MRCL().fit(data.take(data.rater > 3)), []
+    for rater in range(4):
+        own = pd.Series(data.label[data.rater == rater], data.items)
+        before, after = (
+            fit.new_rater(seen).predict_proba(data.item_table) for seen in (None, own[:25])
+        )
+        gains.append(log_loss(before[25:], own[25:]) - log_loss(after[25:], own[25:]))
+    assert np.mean(gains) > 0.05
+
+
+def test_a_new_rater_may_rate_new_items_and_mistakes_are_named(fit, data):
+    items = data.item_table.table[:30].set_axis(range(30)).rename_axis("item")
+    ratings = pd.DataFrame({"item": range(30), "label": 1})
+    keen = fit.new_rater(ratings, items=items).predict_proba(items)[1].mean()
+    assert keen > fit.new_rater().predict_proba(items)[1].mean() + 0.15
+    with pytest.raises(br.InputError, match="items="):
+        fit.new_rater(ratings)
+    with pytest.raises(br.InputError, match="maybe"):
+        fit.new_rater({"i001": "maybe"})
+
+
+def test_variation_is_shared_out_as_it_was_simulated():
+    data = br.simulate(500, 15, 3, 10, rater_scale=0.4, item_scale=1.2, random_seed=0)
+    shares, x = br.MRCL().fit(data).variation()["share"], plain.features(data)
+    own = data.truth["weights"] - data.truth["weights"].mean(axis=0)
+    truth = [
+        np.var(x @ data.truth["weights"].mean(0)),
+        1.2**2,
+        data.truth["intercepts"].var(),
+        np.var(x @ own.T),
+        np.pi**2 / 3,
+    ]
+    found = shares[["features", "items", "rater bias", "rater weights", "noise"]]
+    assert found.to_numpy() == pytest.approx(np.array(truth) / sum(truth), abs=0.05)
+
+
+def test_raters_shows_who_is_biased_and_who_is_careless():
+    data = br.simulate(300, 6, 2, 6, random_seed=0)
+    score = 2 * plain.features(data)[data.item, 0] * (data.rater != 1) + 1.5 * (data.rater == 0)
+    raters = br.MRCL().fit(with_labels(data, score)).raters()
+    assert (raters["bias"].idxmax(), raters["skill"].idxmin()) == ("r1", "r2")
+    assert raters["count"].tolist() == [300] * 6
+
+
+def test_a_related_question_lends_strength_and_an_unrelated_one_does_no_harm():
+    data = br.simulate(400, 6, 12, 4, item_scale=0, random_seed=0)
+    score = (plain.features(data)[data.item] * data.truth["weights"][data.rater]).sum(axis=1)
+    train, test = data.take(data.item < 25), data.take(data.item >= 200)
+    others = {"alike": score, "unlike": plain.features(data)[data.item, 0]}
+    loss = {"alone": log_loss(br.MRCL().fit(train).predict_ratings(test), test.label)}
+    for name, other in others.items():
+        related = {name: with_labels(data, other).take(data.item < 200)}
+        loss[name] = log_loss(
+            br.MRCL().fit(replace(train, related=related)).predict_ratings(test), test.label
+        )
+    assert loss["alike"] < loss["alone"] - 0.02
+    assert loss["unlike"] < loss["alone"] + 0.02
+
+
+def test_a_text_column_needs_no_further_code():
+    rng = np.random.default_rng(0)
+    data = br.simulate(300, 5, 0, 3, random_seed=0)
+    words = rng.choice([f"word{n}" for n in range(150)], (300, 6))
+    rude = rng.random(300) < 0.4
+    text = pd.Series(
+        [" ".join(row) + " rotten" * int(bad) for row, bad in zip(words, rude, strict=True)],
+        data.items,
+    )
+    data = replace(
+        with_labels(data, 5 * rude[data.item] - 2.5), item_table=replace(data.item_table, text=text)
+    )
+    fit = br.MRCL().fit(data.take(data.item < 200))
+    assert (fit.predict(data.item_table) == rude)[200:].mean() > 0.85
+    assert fit.predict(
+        pd.DataFrame({"item": [1, 2], "text": ["Rotten, unheard!", None]})
+    ).tolist() == [1, 0]
+    assert fit.word_weights()["weight"].idxmax() == "rotten"
+    with pytest.raises(br.InputError, match="text"):
+        fit.predict(pd.DataFrame({"item": [1], "x": [0.5]}))
+
+
+def test_sparse_features_too_wide_to_hold_densely_are_fitted():
+    data = br.simulate(3000, 5, 0, 2, random_seed=0)
+    signal = np.arange(3000) % 2
+    noise = sparse.random_array((3000, 100_000), density=3e-5, rng=0)
+    matrix = sparse.hstack([sparse.csr_array(signal[:, None] * 1.0), noise], format="csr")
+    data = replace(
+        with_labels(data, 4 * signal[data.item] - 2),
+        item_table=replace(data.item_table, matrix=matrix),
+    )
+    fit = br.MRCL(item_effect=False).fit(data.take(data.item < 2500))
+    assert (fit.predict(data.item_table)[2500:] == signal[2500:]).mean() > 0.95
+
+
+def test_printing_a_model_shows_its_priors():
+    text = repr(br.MRCL(rater_scale=0.2, item_effect=False))
+    assert "rater_scale = 0.2" in text
+    assert "mean_scale ~ HalfNormal(3 / √features)" in text
+    assert "item_effects" not in text
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"likelihood": "probit"},
+        {"rater_scale": 0},
+        {"mean_scale": "1"},
+        {"item_effect": "no"},
+        {"item_scale": 1, "item_effect": False},
+    ],
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(br.InputError, match=next(iter(settings))):
+        br.MRCL(**settings)
+
+
+def test_what_the_model_needs_is_asked_for():
+    with pytest.raises(br.InputError, match="needs item features"):
+        br.MRCL().fit(br.simulate_dawid_skene(random_seed=0))
+    with pytest.raises(br.InputError, match="order"):
+        br.MRCL(likelihood="ordinal").fit(br.simulate(classes=3, random_seed=0))
+    with pytest.raises(br.InputError, match="age"):
+        br.MRCL(attributes=["age"]).fit(br.simulate(random_seed=0))

@@ -1,0 +1,115 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import bayes_raters as br
+from bayes_raters.mrcl.evidence import Surface
+from bayes_raters.mrcl.solver import Problem, find_mode
+from benchmarks import plain
+
+
+@pytest.mark.parametrize(
+    ("shape", "rater_scale"),
+    [((60, 4, 3, 3), 1.0), ((40, 8, 25, 2), 1.0), ((40, 8, 25, 2), 0.02), ((15, 4, 40, 3), 0.5)],
+    ids=["more ratings than features", "fewer", "weak deviations", "more features than items"],
+)
+def test_the_mode_is_scikit_learns_on_the_expanded_design(shape, rater_scale, monkeypatch):
+    monkeypatch.setattr("bayes_raters.data.encoding.FAR", 1e9)
+    data = br.simulate(*shape, random_seed=0)
+    scales = {"mean_scale": 0.7, "rater_scale": rater_scale, "intercept_scale": 0.5}
+    design = plain.expanded_design(data, **scales)
+    peer = LogisticRegression(fit_intercept=False, solver="newton-cholesky", tol=1e-12)
+    theirs = peer.fit(design, data.label).coef_[0]
+    fit, width = br.MRCL(item_effect=False, **scales).fit(data), shape[2]
+    own = theirs[width + 1 : -shape[1]].reshape(-1, width)
+    assert fit.objective == pytest.approx(
+        plain.ridge_objective(design, data.label, theirs), rel=1e-9
+    )
+    assert fit.weights.to_numpy() == pytest.approx(
+        0.7 * theirs[:width] + rater_scale * own, abs=1e-4
+    )
+
+
+def slopes_in_pymc(fit, data, pymc_point):
+    model = fit.model.to_pymc(data, centred=True)
+    point = pymc_point(model, {name: values[0, 0] for name, values in fit.posterior.items()})
+    coefficients = [v for v in model.free_RVs if not v.name.endswith("_scale")]
+    return model.compile_dlogp(coefficients, mode="FAST_COMPILE")(point)
+
+
+def test_the_solution_is_the_mode_of_the_pymc_model_at_the_same_scales(tiny, pymc_point):
+    assert np.abs(slopes_in_pymc(br.MRCL().fit(tiny), tiny, pymc_point)).max() < 1e-3
+
+
+def test_one_vs_all_is_the_mode_of_its_pymc_model_and_a_binary_fit_for_each_label(pymc_point):
+    data = br.simulate(40, 4, 2, 3, classes=3, random_seed=0)
+    fit = br.MRCL(likelihood="one-vs-all").fit(data)
+    assert np.abs(slopes_in_pymc(fit, data, pymc_point)).max() < 1e-3
+    alone = br.MRCL().fit(replace(data, label=(data.label == 2) * 1, labels=data.labels[:2]))
+    assert fit.weights.xs(2, axis=1, level="label").to_numpy() == pytest.approx(alone.weights)
+
+
+def test_the_evidences_slope_is_that_of_the_dense_laplace_formula(monkeypatch):
+    data = br.simulate(30, 4, 3, 3, classes=3, random_seed=0)
+    (design,) = br.MRCL(curves=False)._regression(data).designs(data)
+    problem, prior = Problem(design), design.prior({})
+
+    def log_evidence(scales):
+        mode = find_mode(problem, scales, 1e-14)
+        hessian = mode.hessian_times(np.eye(len(mode.theta)))
+        own = scales[prior.learned] / prior.value[prior.learned]
+        volume = np.log(mode.precision).sum() - np.linalg.slogdet(hessian)[1]
+        return volume / 2 - mode.objective + np.sum(np.log(own) - own**2 / 2)
+
+    steps = 1e-4 * np.eye(len(prior.value))[prior.learned]
+    exact = [
+        (log_evidence(prior.value * np.exp(h)) - log_evidence(prior.value * np.exp(-h))) / 2e-4
+        for h in steps
+    ]
+    probed = Surface(problem, prior).at(prior.value)
+    assert (np.abs(probed.slope - exact) < 0.4 * np.sqrt(np.diag(probed.information))).all()
+    # With a probe for every slot and label, the traces are exact.
+    size = problem.slots.size * 3
+    every = np.sqrt(size) * np.eye(size).reshape(-1, 3, size)
+    monkeypatch.setattr("bayes_raters.mrcl.evidence._probes", lambda _: every)
+    assert Surface(problem, prior).at(prior.value).slope == pytest.approx(exact, rel=0.01, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [{}, {"classes": 3}, {"classes": 4, "ordered": True}],
+    ids=["logistic", "softmax", "ordinal"],
+)
+def test_each_likelihood_recovers_simulated_parameters(labels):
+    data = br.simulate(600, 12, 4, 10, rater_scale=0.4, item_scale=0.8, random_seed=0, **labels)
+    fit = br.MRCL().fit(data)
+    for name, least in [("weights", 0.96), ("intercepts", 0.9), ("item_effects", 0.65)]:
+        found, truth = fit.draws(name).ravel(), data.truth[name].ravel()
+        assert np.corrcoef(found, truth)[0, 1] > least
+    found, truth = fit.draws("weights").ravel(), data.truth["weights"].ravel()
+    assert truth @ found / (found @ found) == pytest.approx(1, abs=0.2)
+    assert fit.draws("rater_scale") == pytest.approx(0.4, rel=0.25)
+    assert fit.draws("item_scale") == pytest.approx(0.8, rel=0.2)
+    if data.ordered:
+        assert np.exp(fit.draws("mean_spacing")) == pytest.approx(1.5, rel=0.15)
+
+
+def test_given_scales_are_kept_and_the_rest_are_learned():
+    scales = br.MRCL(rater_scale=0.123).fit(br.simulate(60, 5, 3, random_seed=0)).scales()
+    assert scales.loc["rater_scale", ["scale_lower", "scale_upper"]].tolist() == pytest.approx(
+        [0.123] * 2
+    )
+    assert scales.loc["mean_scale", "scale_lower"] < scales.loc["mean_scale", "scale_upper"]
+
+
+def test_scales_tuned_on_consensus_loss_are_the_best_candidate(monkeypatch):
+    monkeypatch.setattr("bayes_raters.mrcl.tuning.FACTORS", (1e-3, 1))
+    data = br.simulate(80, 5, 3, mean_scale=2, random_seed=0)
+    model = br.MRCL(item_effect=False, rater_scale=0.01, choose_scales="consensus-loss")
+    fit, pilot = model.fit(data), replace(model, choose_scales="evidence").fit(data)
+    assert fit.model == model
+    assert fit.scales().loc["mean_scale", "scale"] == pytest.approx(
+        pilot.draws("mean_scale").item()
+    )
