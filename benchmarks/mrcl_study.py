@@ -36,7 +36,9 @@ def lead(seeds):
         study = br.mrcl_study(emopain_shape(seed), inner_folds=3, baselines=["logistic"])
         f1 = pd.concat({"gpe": study.gpe["f1"], "ipe": study.ipe["f1"]})
         p = study.significance["p"].xs("per-rater logistic", level="model")
-        rows[seed] = pd.concat([f1, pd.concat({"significant": p < 0.05}).swaplevel()])
+        theirs = f1.xs("per-rater logistic", level="model")
+        extra = {f"lead of {n}": f1.xs(n, level="model") - theirs for n in ("mrcl-paper", "mrcl")}
+        rows[seed] = pd.concat([f1, pd.concat(extra | {"significant": p < 0.05}).swaplevel()])
     table = pd.DataFrame(rows).astype(float).sort_index()
     print(table.assign(mean=table.mean(axis=1), se=table.sem(axis=1)).round(3).to_string())
 

@@ -108,9 +108,9 @@ def _probabilities(answer: Any, ids: pd.Index, labels: pd.Index) -> Floats:
             raise InputError(
                 f"The probabilities have the columns {listing(unknown)}. Name them by the labels."
             )
-        in_order = isinstance(answer.index, pd.RangeIndex) and len(answer) == len(ids)
+        numbered = answer.index.equals(pd.RangeIndex(len(ids)))
         answer = answer.reindex(columns=labels, fill_value=0)
-        answer = answer if in_order else answer.reindex(ids)
+        answer = answer if numbered and not ids.isin(answer.index).all() else answer.reindex(ids)
     proba = np.asarray(answer, float)
     shaped = proba.shape == (len(ids), len(labels))
     if not (shaped and (proba >= -1e-9).all() and np.allclose(proba.sum(axis=1), 1, atol=1e-4)):

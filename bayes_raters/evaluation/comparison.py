@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from bayes_raters.evaluation.answers import Answer
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.intervals import SCORES, SHARED_TRAINING, Jackknife, jackknife
 from bayes_raters.evaluation.splits import as_rated
+from bayes_raters.evaluation.study import paragraph
 
 COMMONEST = "commonest label"
 ALPHA = 0.05
@@ -194,7 +194,7 @@ class Comparison:
         return pd.DataFrame(columns, table.index).rename_axis(None)
 
     def __repr__(self) -> str:
-        parts = fill(self.method, 100), self.summary().to_string(), fill(self.verdict, 100)
+        parts = paragraph(self.method), self.summary().to_string(), paragraph(self.verdict)
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:

@@ -230,8 +230,9 @@ class MRCLStudy(Study):
 
     def _sections(self) -> list[tuple[str, pd.DataFrame]]:
         tests = self.significance[["lead", "lower", "upper", "test", "p"]]
+        gpe = "Global performance (GPE), ties going to the earliest label."
         return [
-            (f"Global performance (GPE). {self.consensus.method}", self.gpe),
+            (f"{gpe} {self.consensus.method}", self.gpe),
             ("Individual performance (IPE), averaged over raters", self.ipe),
             (f"The lead of {self.reference} in F1, with the paper's one-sided test", tests),
         ]

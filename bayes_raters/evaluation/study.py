@@ -7,6 +7,11 @@ from textwrap import fill
 import pandas as pd
 
 
+def paragraph(text: str) -> str:
+    """Text wrapped for a terminal, with models' names kept whole."""
+    return fill(text, 100, break_on_hyphens=False)
+
+
 class Study(ABC):
     """A result with named tables. ``br.study_figures`` draws its figures."""
 
@@ -20,7 +25,7 @@ class Study(ABC):
 
     def __repr__(self) -> str:
         return "\n\n".join(
-            f"{fill(heading, 100)}\n{table.to_string(float_format='{:.3f}'.format)}"
+            f"{paragraph(heading)}\n{table.to_string(float_format='{:.3f}'.format)}"
             for heading, table in self._sections()
         )
 

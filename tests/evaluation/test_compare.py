@@ -101,6 +101,27 @@ def test_a_users_aggregator_is_carried_to_new_items_by_the_same_logistic(data):
     assert_allclose(table.loc["Spy"].iloc[:4], table.loc["majority logistic"].iloc[:4])
 
 
+def test_a_frame_whose_ids_are_0_to_n_is_read_by_id_not_by_position(data):
+    class Sorted:
+        def fit(self, data):
+            self.shares = br.MajorityVote().fit(data).consensus_proba().sort_index()
+            return self
+
+        def consensus_proba(self):
+            return self.shares.reset_index(drop=True)
+
+    backwards = with_items(data, table=pd.DataFrame(index=np.arange(80)[::-1]))
+    result = br.compare(backwards, models=[Sorted(), "majority-vote"])
+    assert result.proba("Sorted").equals(result.proba("majority-vote"))
+
+
+@pytest.mark.parametrize("names", [[False, True], [-1, 1], ["no", "yes"], [2, 10]])
+def test_labels_come_back_as_the_user_wrote_them(data, names):
+    rows = zip(data.item, data.rater, np.array(names)[data.label], strict=True)
+    result = br.compare(long(list(rows)), models=["majority-vote"])
+    assert sorted(set(result.predictions["predicted"])) == names
+
+
 def test_probabilities_that_are_not_probabilities_are_refused(data):
     class Broken(FirstFeature):
         def predict_proba(self, items):
