@@ -231,7 +231,7 @@ class DawidSkeneFit(Fit):
 
     @cached_property
     def _laplace_interval(self) -> Floats:
-        posterior = self.model._posterior(self.data, self._anchors).tempered()
+        posterior = self.model._posterior(self.data, self._anchors).steadied()
         mode, estimate = posterior.mode(), self._mean("prevalence")
         centre = posterior.parameters(mode).prevalence
         reach = NormalDist().inv_cdf((1 + INTERVAL) / 2) * posterior.prevalence_spread(mode)

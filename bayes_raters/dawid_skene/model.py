@@ -121,7 +121,7 @@ class DawidSkene(Model):
         """
         known = read_anchors(anchors, data)
         if self.hierarchical:
-            posterior = self._posterior(data, known).tempered()
+            posterior = self._posterior(data, known).steadied()
             found = posterior.parameters(posterior.mode())
         else:
             _require_fittable(data, bytes_per_cell=100)
@@ -204,7 +204,7 @@ class DawidSkene(Model):
             "log odds of answer l to class k ~ Normal(shared[k, l] − skill × distance[k, l] "
             f"+ lean[l] − lean[k] + ½ log(prevalence[l] / prevalence[k]), {self.quirk_scale:g})",
             f"skill ~ Normal(mean_skill, {self.skill_scale:g}), "
-            f"mean_skill ~ Normal(2 + log(classes − 1), {priors.MEAN_SKILL_SCALE:g})",
+            f"mean_skill ~ Normal(2.5 + log(classes − 1), {priors.MEAN_SKILL_SCALE:g})",
             f"lean ~ Normal(mean_lean, {self.bias_scale:g}), "
             f"mean_lean and shared ~ Normal(0, {shared:g})",
             *(hard_items if self.hard_share else []),

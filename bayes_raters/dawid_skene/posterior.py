@@ -22,8 +22,8 @@ from bayes_raters.dawid_skene.priors import Prior
 MAX_STEPS = 2000
 TOLERANCE = 1e-3
 """The search stops when no slope is larger than this, per posterior standard deviation."""
-LONE_ITEMS = 20
-"""How many items the ratings count as, at most, in a point fit where no item is rated twice."""
+OVERLAP = 10
+"""The ratings of already rated items, per rater, at which steadying has half its weight."""
 INFORMATION_KEPT = 0.5
 """Roughly the share of a rating's information that is left when the class is unknown."""
 
@@ -42,25 +42,28 @@ class Posterior:
     @cached_property
     def pin(self) -> float:
         """The precision that holds log Σ exp(prevalence logits), which nothing else reads, at 0."""
-        return INFORMATION_KEPT * self.patterns.weight.sum() + self.prior.items * len(self._wrong)
+        return INFORMATION_KEPT * self.patterns.weight.sum() + self.prior.items.sum()
 
-    def tempered(self) -> Posterior:
-        """This posterior with less weight on items rated once, where few are rated more often.
+    def steadied(self) -> Posterior:
+        """This posterior with its priors drawn to the vote, as far as raters seldom overlap.
 
-        Only overlap reveals accuracy. Without it, the mode would chase the chance differences
-        between the raters' label frequencies, and call most ratings wrong. Integrating over the
-        raters does not, so sampling needs no tempering. Raters with priors keep their weight.
+        A joint mode gains a little from every rater's chance quirks, and gains most where one
+        class has all the items or skill is nil. Only overlap resists that. So each rater adds
+        weight to the priors above them, which fades as they share more items with others.
         """
-        answers, weight = self.patterns.answers, self.patterns.weight
-        unknown = np.r_[~self.prior.answers.any(axis=(1, 2)), False].repeat(self.patterns.classes)
-        lone = (answers.sum(axis=1) == 1) & (answers @ unknown > 0)
-        overlap = weight[~lone].sum()
-        active = len(np.unique(answers[lone].indices // self.patterns.classes))
-        allowed = LONE_ITEMS + overlap * (1 + overlap / max(active, 1))
-        if weight[lone].sum() <= allowed:
+        patterns, prior = self.patterns, self.prior
+        active = patterns.tally(patterns.vote_shares)[1].any(axis=(1, 2))
+        raters = np.count_nonzero(active & ~prior.answers.any(axis=(1, 2)))
+        if not raters:
             return self
-        weight = np.where(lone, weight * allowed / weight[lone].sum(), weight)
-        return replace(self, patterns=replace(self.patterns, weight=weight))
+        repeats = patterns.weight @ (patterns.answers.sum(axis=1) - 1)
+        weight = 2 * raters / (1 + repeats / (OVERLAP * raters))
+        scale = prior.scale.copy()
+        for name in ("mean_skill", "mean_lean", "shared"):
+            at = prior.places[name]
+            scale[at] = (scale[at] ** -2 + weight / at.size) ** -0.5
+        items = prior.items + weight * normalise(patterns.vote_shares @ patterns.weight)
+        return replace(self, prior=replace(prior, scale=scale, items=items))
 
     def parameters(self, values: Floats) -> Parameters:
         """The probabilities that these values, or these draws of them, stand for."""
@@ -89,7 +92,7 @@ class Posterior:
         level = np.logaddexp.reduce(values[at["prevalence"]])
         value = (
             self.patterns.weight @ each
-            + prior.items * np.log(now.prevalence).sum()
+            + prior.items @ np.log(now.prevalence)
             + np.vdot(prior.answers, np.log(now.clear))
             - (residual @ residual + self.pin * level**2) / 2
         )

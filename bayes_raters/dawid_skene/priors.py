@@ -4,7 +4,7 @@ With error[n, k, l] the log odds that rater n answers l rather than the true cla
 
     error[n, k, l] ~ Normal(shared[k, l] − skill[n] distance[k, l] + lean[n, l] − lean[n, k]
                             + ½ log(prevalence[l] / prevalence[k]), quirk_scale)
-    skill[n]    ~ Normal(mean_skill, skill_scale)    mean_skill    ~ Normal(2 + log(K − 1), 1)
+    skill[n]    ~ Normal(mean_skill, skill_scale)    mean_skill    ~ Normal(2.5 + log(K − 1), 1)
     lean[n, l]  ~ Normal(mean_lean[l], bias_scale)   mean_lean[l]  ~ Normal(0, 0.5)
     habit[n, l] ~ Normal(mean_habit[l], 0.3)         mean_habit[l] ~ Normal(0, 0.3)
                                                      shared[k, l]  ~ Normal(0, 0.5)
@@ -41,8 +41,8 @@ CLASSIC_ACCURACY = 0.6
 
 
 def expected_skill(classes: int) -> float:
-    """The skill of a rater who is right on 88% of clear items."""
-    return 2 + np.log(classes - 1)
+    """The skill of a rater who is right on 92% of clear items."""
+    return 2.5 + np.log(classes - 1)
 
 
 def hard_weights(hard_share: float) -> Floats:
@@ -85,7 +85,7 @@ class Prior:
     mean: Floats
     parents: csr_array
     scale: Floats
-    items: float
+    items: Floats
     hard: Floats
     answers: Floats
 
@@ -123,7 +123,8 @@ class Prior:
         if not model.hierarchical:
             answers = answers + CLASSIC_ROW_WEIGHT * even_errors(classes, CLASSIC_ACCURACY)
             alone = csr_array((size, size))
-            return cls(at, mean, alone, scale, CLASSIC_PREVALENCE_WEIGHT, hard, answers)
+            items = np.full(classes, CLASSIC_PREVALENCE_WEIGHT)
+            return cls(at, mean, alone, scale, items, hard, answers)
 
         mean[at["mean_skill"]] = expected_skill(classes)
         links = [
@@ -143,7 +144,7 @@ class Prior:
             np.concatenate(part, axis=None) for part in zip(*spread, strict=True)
         )
         parents = csr_array((slope, (child, parent)), (size, size))
-        return cls(at, mean, parents, scale, PREVALENCE_WEIGHT, hard, answers)
+        return cls(at, mean, parents, scale, np.full(classes, PREVALENCE_WEIGHT), hard, answers)
 
     @cached_property
     def whiten(self) -> csr_array:

@@ -22,7 +22,7 @@ def draw(posterior: Posterior, nuts: Nuts) -> tuple[Parameters, dict[str, np.nda
     size, cells = len(posterior.prior.mean), posterior.prior.answers.size
     nuts.require_memory(size, 2 * size + 7 * cells)
     # Chains start around the mode, so all of them give each class the same name.
-    mode = posterior.tempered().mode()
+    mode = posterior.steadied().mode()
     steps = posterior.coordinates(mode)
     positions, stats = nuts.run(density, pack(posterior, mode, steps), np.zeros(size))
     values = np.stack([mode + chain @ steps.T for chain in positions])
@@ -40,8 +40,9 @@ def pack(posterior: Posterior, origin: Floats, steps: csr_array) -> list[Any]:
         patterns.weight,
         prior.answers,
         prior.hard,
-        [prior.items, posterior.pin, CLARITY],
+        [posterior.pin, CLARITY],
         [patterns.raters, patterns.classes],
+        prior.items,
     ]
 
 
@@ -87,8 +88,8 @@ def _likelihood_and_weights(packed: Any, values: Floats, slope: Floats) -> float
 
     n is a rater, k a class and j a label. Tables are rater × label × state.
     """
-    seen, hard_weights = floats(packed, 12), floats(packed, 13)
-    class_weight, pin, clarity = floats(packed, 14)
+    seen, hard_weights, class_weights = floats(packed, 12), floats(packed, 13), floats(packed, 16)
+    pin, clarity = floats(packed, 14)
     raters, classes = ints(packed, 15)
     any_hard = len(hard_weights) > 0
     states = 2 * classes if any_hard else classes
@@ -102,7 +103,7 @@ def _likelihood_and_weights(packed: Any, values: Floats, slope: Floats) -> float
     log_shares = np.empty(states)
     log_clear = -np.log1p(np.exp(values[hard_at])) if any_hard else 0.0
     for k in range(classes):
-        total += class_weight * (values[k] - level)
+        total += class_weights[k] * (values[k] - level)
         log_shares[k] = values[k] - level + log_clear
         if any_hard:
             log_shares[classes + k] = log_shares[k] + values[hard_at]
@@ -122,8 +123,8 @@ def _likelihood_and_weights(packed: Any, values: Floats, slope: Floats) -> float
         hard += items[s] * (s >= classes)
         slope[s % classes] += items[s]
     for k in range(classes):
-        expected = count + classes * class_weight + pin * level
-        slope[k] += class_weight - expected * np.exp(values[k] - level)
+        expected = count + class_weights.sum() + pin * level
+        slope[k] += class_weights[k] - expected * np.exp(values[k] - level)
     if any_hard:
         both = hard_weights[0] + hard_weights[1]
         total += both * log_clear + hard_weights[1] * values[hard_at]

@@ -26,7 +26,7 @@ def from_prior(model, raters, classes, ordered, rng):
         return Parameters(rng.dirichlet(np.full(classes, 3)), confusion)
     prevalence = rng.dirichlet(np.ones(classes))
     steps = np.abs(np.arange(classes) - np.arange(classes)[:, None])
-    skill = rng.normal(rng.normal(2 + np.log(classes - 1), 1), model.skill_scale, (raters, 1, 1))
+    skill = rng.normal(rng.normal(2.5 + np.log(classes - 1), 1), model.skill_scale, (raters, 1, 1))
     lean = rng.normal(rng.normal(0, 0.5, classes), model.bias_scale, (raters, classes))
     pull = lean + np.log(prevalence) / 2
     mean = rng.normal(0, 0.5, eye.shape) - skill * (np.sqrt(steps) if ordered else 1)
