@@ -78,7 +78,7 @@ class DawidSkeneFit(Fit):
     def prevalence(self) -> pd.DataFrame:
         """Each class's share, corrected for rater error, with a 90% interval and the raw share.
 
-        The interval of a point fit is approximate: Laplace's, on the log odds.
+        The interval of a point fit is approximate: Laplace's, widened where items are unsettled.
         """
         table = summarise("prevalence", self.draws("prevalence"))
         if not self.sampled:
@@ -124,10 +124,8 @@ class DawidSkeneFit(Fit):
         """
         data, classes, n = self.data, len(self.data.labels), _count("n", n, 0)
         most = max(n, 1) if per_rater is None else _count("per_rater", per_rater, 1)
-        shares, responses, count = 0.0, 0.0, 0
-        for count, one in enumerate(self._thinned(), 1):  # noqa: B007
-            shares, responses = shares + one.shares, responses + one.responses
-        states = np.tile(np.reshape(shares, (-1, classes)) / count, (len(data.items), 1, 1))
+        mean = Parameters.at({name: self._mean(name)[None, None] for name in self.posterior}, 0, 0)
+        states = np.tile(mean.shares.reshape(-1, classes), (len(data.items), 1, 1))
         states[data.rated] = self._states
         if self._anchors is not None:
             known = self._anchors >= 0
@@ -140,7 +138,7 @@ class DawidSkeneFit(Fit):
             item = positions(items, data.items, "among", "item")
             pairs = item * len(data.raters) + positions(raters, data.raters, "among", "rater")
             item, rater = np.divmod(np.unique(pairs), len(data.raters))
-        tables = np.reshape(responses, (len(data.raters), -1, classes, classes)) / count
+        tables = mean.responses.reshape(len(data.raters), -1, classes, classes)
         gain = planning.gains(states, tables, item, rater)
         picked, gain = planning.choose(item, rater, gain, planning.doubt(states), n, most)
         return pd.DataFrame(
@@ -213,7 +211,7 @@ class DawidSkeneFit(Fit):
         data, chains = self.data, len(self.posterior["prevalence"])
         labels = np.empty((chains, len(draws), len(data)), np.int16)
         for chain, at in np.ndindex(labels.shape[:2]):
-            one = Parameters.at(self.posterior, chain, draws[at])
+            one = Parameters.at(self.posterior, chain, int(draws[at]))
             labels[chain, at] = one.simulate(data.item, data.rater, rng)[1]
         return labels
 
@@ -240,7 +238,7 @@ class DawidSkeneFit(Fit):
         return np.array([np.minimum(lower, estimate), np.maximum(upper, estimate)])
 
     def _mean(self, name: str) -> Floats:
-        return self.posterior[name].mean(axis=(0, 1))
+        return np.asarray(self.posterior[name].mean(axis=(0, 1)))
 
     def _thinned(self) -> Iterator[Parameters]:
         chains, draws = self.posterior["prevalence"].shape[:2]

@@ -24,6 +24,8 @@ TOLERANCE = 1e-3
 """The search stops when no slope is larger than this, per posterior standard deviation."""
 OVERLAP = 10
 """The ratings of already rated items, per rater, at which steadying has half its weight."""
+MODE_ERROR = 1.5
+"""Hard items skew the posterior, which Laplace misses. This allowance was set by simulation."""
 INFORMATION_KEPT = 0.5
 """Roughly the share of a rating's information that is left when the class is unknown."""
 
@@ -138,7 +140,7 @@ class Posterior:
         prior, at = self.prior, self.prior.places
         typical = normalise(answers.sum(axis=0) + 1 + ~self._wrong)
         logs = np.log(answers + prior.answers + 2 * len(items) * typical)
-        values = prior.descend(prior.mean)
+        values = prior.centre()
         values[at["prevalence"]] = np.log(normalise(items + prior.items))
         values[at["error"]] = (logs - np.einsum("nkk->nk", logs)[..., None])[:, self._wrong]
         if "hard" in at:
@@ -174,16 +176,22 @@ class Posterior:
         return LinearOperator(steps.shape, product, dtype=float)
 
     def prevalence_spread(self, mode: Floats) -> Floats:
-        """Laplace's standard deviation of each class's log odds, over all other parameters.
+        """Roughly the posterior standard deviation of each class's log odds.
 
-        Conjugate gradients need only products with the Hessian, which is never formed.
+        Laplace's part comes from conjugate gradients, so the Hessian is never formed. To that is
+        added how far prevalence would move if every item's log odds were off by `MODE_ERROR`.
         """
         steps, at = self.coordinates(mode), self.prior.places["prevalence"]
-        prevalence, hessian = self.parameters(mode).prevalence, self._curvature(mode, steps)
-        log_odds = (np.eye(len(at)) - prevalence) / (1 - prevalence[:, None]) @ steps[at]
+        now, hessian = self.parameters(mode), self._curvature(mode, steps)
+        share, weight = now.prevalence, self.patterns.weight
+        log_odds = (np.eye(len(at)) - share) / (1 - share[:, None]) @ steps[at]
         with one_blas_thread():
             variances = [row @ cg(hessian, row, rtol=0.01, maxiter=300)[0] for row in log_odds]
-        return np.sqrt(variances)
+        if now.hard_share is None:
+            return np.sqrt(variances)
+        proba = self.patterns.infer(now.shares, now.responses)[0].reshape(2, len(at), -1).sum(0)
+        unsettled = np.average(proba * (1 - proba), 1, weight) / (share * (1 - share))
+        return np.sqrt(variances + (MODE_ERROR * unsettled) ** 2)
 
 
 def _surplus(counts: Floats, proba: Floats) -> Floats:

@@ -127,7 +127,8 @@ class Prior:
             return cls(at, mean, alone, scale, items, hard, answers)
 
         mean[at["mean_skill"]] = expected_skill(classes)
-        links = [
+        # Each link is children, their parents, and the slope.
+        links: list[tuple[Ints, Ints, Floats | float]] = [
             (at["error"], at["shared"], 1.0),
             (at["error"], at["skill"], -distances(classes, ordered)[true, given]),
             (at["error"], at["lean"][:, given], 1.0),
@@ -151,9 +152,9 @@ class Prior:
         """``whiten @ values − mean / scale`` is standard normal."""
         return csr_array(diags_array(1 / self.scale) @ (eye_array(len(self.mean)) - self.parents))
 
-    def descend(self, own: Floats) -> Floats:
-        """The values when each is its `own` part plus its parents' pull, over three generations."""
-        return own + self.parents @ (own + self.parents @ own)
+    def centre(self) -> Floats:
+        """The mean of each value, down all three generations, at even prevalence."""
+        return self.mean + self.parents @ (self.mean + self.parents @ self.mean)
 
     def coordinates(self, information: Floats) -> csr_array:
         """A linear map from coordinates in which the posterior is close to standard normal.

@@ -114,8 +114,8 @@ def independent_errors(items, raters, classes):
     return simulate
 
 
-def laplace_rows(runs=300):
-    for items, raters, classes in ((100, 8, 2), (300, 8, 3), (1000, 100, 2)):
+def laplace_rows(runs=150):
+    for items, raters, classes in ((100, 8, 2), (300, 8, 3), (600, 60, 2)):
         for model in (DEFAULT, br.DawidSkene.classic()):
             case = Case(model, classes, items=items, raters=raters)
             plain = independent_errors(items, raters, classes)

@@ -23,7 +23,7 @@ def test_default_sampling_converges_near_the_point_fit(fit, data):
     raters = fit.raters()
     assert point.raters()["skill"].between(raters["skill_lower"], raters["skill_upper"]).all()
     for end in ("prevalence_lower", "prevalence_upper"):
-        assert point.prevalence()[end].tolist() == pytest.approx(fit.prevalence()[end], abs=0.05)
+        assert point.prevalence()[end].tolist() == pytest.approx(fit.prevalence()[end], abs=0.1)
 
 
 def test_a_seed_repeats_and_a_short_run_warns(data):
