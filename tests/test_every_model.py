@@ -127,24 +127,42 @@ def awkward():
     rare = np.arange(100) == 7
     return {
         "separable and unanimous": (full, x, {}),
-        "a rater with no ratings": (full, x, {"raters": pd.DataFrame({"rater": list("abcz"), "age": [20, 30, 40, 50]})}),
+        "a rater with no ratings": (
+            full,
+            x,
+            {"raters": pd.DataFrame({"rater": list("abcz"), "age": [20, 30, 40, 50]})},
+        ),
         "a rater with one rating": (pd.concat([full, one]), x, {}),
-        "a rater who always says the same": (pd.concat([full, full[::3].assign(rater="d", label=1)]), x, {}),
+        "a rater who always says the same": (
+            pd.concat([full, full[::3].assign(rater="d", label=1)]),
+            x,
+            {},
+        ),
         "a single rater": (full[::3], x, {}),
         "one rating an item": (full.iloc[3 * np.arange(24) + np.arange(24) % 3], x, {}),
-        "panels that share no item": (full.assign(rater=full["rater"] + (full["item"] // 12).astype(str)), x, {}),
+        "panels that share no item": (
+            full.assign(rater=full["rater"] + (full["item"] // 12).astype(str)),
+            x,
+            {},
+        ),
         "a class nobody used": (full, x, {"order": [0, 1, 2]}),
         "repeated rows": (pd.concat([full, full]), x, {}),
         "constant features": (full, x.assign(x=1.0, z=2.0), {}),
-        "far more features than items": (full, x.join(pd.DataFrame(rng.normal(size=(24, 500)) + truth[:, None]).add_prefix("f")), {}),
+        "far more features than items": (
+            full,
+            x.join(pd.DataFrame(rng.normal(size=(24, 500)) + truth[:, None]).add_prefix("f")),
+            {},
+        ),
         "a group for each item": (full, x.assign(group=range(24)), {}),
         "two items": (full[:6], x, {}),
         "a 1% class": (
-            pd.DataFrame([(i, r, int(rare[i])) for i in range(100) for r in "abcde"], columns=full.columns),
+            pd.DataFrame(
+                [(i, r, int(rare[i])) for i in range(100) for r in "abcde"], columns=full.columns
+            ),
             pd.DataFrame({"item": range(100), "x": rng.normal(size=100) + 8 * rare}),
             {},
         ),
-    }  # fmt: skip
+    }
 
 
 @every_model
@@ -211,6 +229,16 @@ def test_an_exact_tie_goes_to_the_earliest_label(model):
     )
     items = pd.DataFrame({"item": [1, 2], "size": [1.0, 1.0]})
     assert model.fit(br.Ratings.from_long(ratings, items=items)).consensus().tolist() == ["x", "x"]
+
+
+@every_model
+def test_models_and_fits_display_in_a_notebook_with_users_text_as_text(model):
+    ratings, items, _ = awkward()["separable and unanimous"]
+    fit = model.fit(br.Ratings.from_long(ratings, items=items.assign(**{"<script>": 1.0})))
+    assert "72 ratings of 24 items" in fit._repr_html_()
+    assert "<script>" not in fit._repr_html_()
+    assert ("&lt;script&gt;" in fit._repr_html_()) == model.uses_features
+    assert "<li>" in model._repr_html_()
 
 
 @every_model

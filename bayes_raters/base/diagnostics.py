@@ -8,7 +8,7 @@ import numpy as np
 MAX_RHAT = 1.01
 MIN_ESS = 400
 SUSPECTS = 4
-"""How many entries of a parameter, by each sign of trouble, get ArviZ's rank-based checks, which are slow."""
+"""How many entries of a parameter, by each sign of trouble, get ArviZ's slow checks."""
 
 
 class ConvergenceWarning(UserWarning):

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.diagnostics import ConvergenceWarning, Diagnostics, diagnose
-from bayes_raters.base.model import Model
+from bayes_raters.base.model import Model, as_html
+from bayes_raters.base.scores import majority
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
@@ -157,12 +158,13 @@ class Fit(ABC):
     def __repr__(self) -> str:
         return self.summary()
 
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
+
 
 def most_probable(proba: pd.DataFrame) -> pd.Series:
     """Each row's most probable label. Ties, to rounding error, go to the earliest label."""
-    values = proba.to_numpy()
-    best = (values >= values.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1)
-    return pd.Series(proba.columns[best], index=proba.index, name="label")
+    return pd.Series(proba.columns[majority(proba.to_numpy())], index=proba.index, name="label")
 
 
 def summarise(name: str, draws: np.ndarray) -> dict[str, Floats]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from html import escape
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayes_raters.data.errors import InputError
@@ -55,3 +56,12 @@ class Model(ABC):
 
     def __repr__(self) -> str:
         return "\n    ".join([self.call(), *self.describe()])
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self))
+
+
+def as_html(text: str) -> str:
+    """A heading and its indented lines, for a notebook."""
+    heading, *lines = (escape(line) for line in text.split("\n    "))
+    return f"<p><b>{heading}</b></p><ul>{''.join(f'<li>{line}</li>' for line in lines)}</ul>"

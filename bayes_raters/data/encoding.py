@@ -179,16 +179,17 @@ def _numbers(table: pd.DataFrame) -> Floats:
 def _centre_and_reach(values: Floats, robust: bool, gaps: bool) -> tuple[Floats, Floats]:
     if not values.size:
         return np.empty(0), np.empty(0)
+    levels = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
     if gaps:
-        low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
-    else:  # The same quartiles, several times faster.
-        ranked, last = np.sort(values, axis=0), len(values) - 1
-        places = np.array([0.25, 0.5, 0.75]) * last
-        below, part = places.astype(int), (places % 1)[:, None]
-        low, median, high = (1 - part) * ranked[below] + part * ranked[np.minimum(below + 1, last)]
+        bottom, low, median, high, top = np.nanquantile(values, levels, axis=0)
+    else:  # The same quantiles, several times faster.
+        ranked, places = np.sort(values, axis=0), levels * (len(values) - 1)
+        below, above = ranked[np.floor(places).astype(int)], ranked[np.ceil(places).astype(int)]
+        bottom, low, median, high, top = below + (places % 1)[:, None] * (above - below)
     if not robust:
         return median, np.full(len(median), np.inf)
-    spread = (high - low) / 1.349
+    # Two estimates of a normal's standard deviation. One alone is too often low by chance.
+    spread = np.maximum((high - low) / 1.349, (top - bottom) / 2.563)
     flat = np.flatnonzero(spread <= 1e-13 * np.abs(median))
     if len(flat):
         spread[flat] = np.nanstd(values[:, flat], axis=0)

@@ -14,11 +14,13 @@ from bayes_raters.data.arrays import Floats, Ints
 class Columns:
     """A dense or sparse item × column `matrix`, less its part along orthonormal `topics`.
 
-    That difference would be dense, so it is only ever applied, never formed.
+    That difference would be dense, so it is only ever applied, never formed. Columns that mark
+    groups have the `shares` of the training items in each.
     """
 
     matrix: Any
     topics: Floats | None = None
+    shares: Floats | None = None
 
     @classmethod
     def indicating(cls, column: Ints, count: int) -> Columns:

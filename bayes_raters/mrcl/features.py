@@ -25,7 +25,8 @@ class Features:
 
     A few dozen ratings say nothing about one rater's view of a rare word. So sparse features
     contribute their leading singular directions (`topics`) as dense features, and what is left
-    gets one set of weights for all raters, as do `curves` and `groups`.
+    gets one set of weights for all raters, as do `curves` and `groups` (each with its share of
+    the items).
     """
 
     encoder: Encoder
@@ -33,7 +34,7 @@ class Features:
     topic_mean: Floats
     topic_sd: float
     curves: Curves | None = None
-    groups: pd.Index | None = None
+    groups: pd.Series | None = None
 
     @classmethod
     def learn(cls, items: Items, robust: bool, curves: bool, groups: bool) -> Features:
@@ -43,9 +44,8 @@ class Features:
         if curves and (found := Curves.learn(features.encode(items)[0])).components.size:
             features = replace(features, curves=found)
         if groups and items.group is not None and items.group.nunique() > 1:
-            features = replace(
-                features, groups=pd.Index(items.group.dropna().unique(), name="group")
-            )
+            shares = items.group.value_counts(normalize=True, sort=False, dropna=False)
+            features = replace(features, groups=shares[shares > 0])
         return features
 
     @classmethod
@@ -80,10 +80,12 @@ class Features:
         if self.curves:
             columns[Scale.CURVE] = Columns(self.curves(x))
         if self.groups is not None:
-            named = [None] * len(items) if items.group is None else items.group
-            columns[Scale.GROUP] = Columns.indicating(
-                self.groups.get_indexer(named), len(self.groups)
-            )
+            known, row = self.groups.index, np.full(len(items), -1)
+            if items.group is not None:
+                row = known.astype(object).get_indexer(items.group.astype(object))
+                row[items.group.isna().to_numpy()] = known.isna().argmax() if known.hasnans else -1
+            marks = Columns.indicating(row, len(known))
+            columns[Scale.GROUP] = replace(marks, shares=self.groups.to_numpy())
         return x, columns
 
 

@@ -141,11 +141,15 @@ def column_scores(link: Link, draws: Draws, scale: Scale, columns: Columns) -> F
 
 
 def score_items(link: Link, draws: Draws, x: Floats, columns: Mapping[Scale, Columns]) -> Scored:
-    """Items without ratings. Their own effects are unknown, as is that of an unseen group."""
+    """Items without ratings. Their own effects are unknown.
+
+    So is that of an unseen group, which is expected to be the average training item's.
+    """
     shape = len(draws["weights"]), len(x), link.scores
     mean = sum(column_scores(link, draws, scale, part) for scale, part in columns.items())
     variance = draws["item_scale"].reshape(shape[0], 1, -1) ** 2 if "item_scale" in draws else 0.0
-    if Scale.GROUP in columns:
-        unseen = 1 - columns[Scale.GROUP].matrix.sum(axis=1)[:, None]
+    if (groups := columns.get(Scale.GROUP)) and groups.shares is not None:
+        unseen = 1 - groups.matrix.sum(axis=1)[:, None]
+        mean = mean + unseen * (groups.shares @ as_scores(link, draws["group_effects"]))[:, None]
         variance = variance + unseen * draws["group_scale"].reshape(shape[0], 1, -1) ** 2
     return Scored(x, np.broadcast_to(mean, shape), np.broadcast_to(np.sqrt(variance), shape))

@@ -91,7 +91,7 @@ class Regression:
             "feature": self.features.names,
             "attribute": self.attribute_names,
             "word": self.features.encoder.sparse_names,
-            "group": [] if groups is None else groups,
+            "group": [] if groups is None else groups.index,
             "curve": range(self.features.curves.components.shape[1] if self.features.curves else 0),
         }
         return {dim: pd.Index(ids, name=dim, tupleize_cols=False) for dim, ids in names.items()}

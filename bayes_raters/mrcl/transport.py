@@ -42,7 +42,8 @@ class Transport:
         self.arrays = [
             self.learned, prior.value, unit,
             (label == np.arange(design.likelihood.classes)[:, None]).astype(float),
-            label * len(ratings) + ratings, self.offsets, design.item[self.axes.order], self.axes.starts,
+            label * len(ratings) + ratings, self.offsets,
+            design.item[self.axes.order], self.axes.starts,
         ]  # fmt: skip
         centre = mode.coefficients
         for channel, layout in enumerate(self.layouts):

@@ -27,7 +27,7 @@ def fit(data):
 def test_the_tuned_sampler_agrees_with_plain_pymc_within_monte_carlo_error():
     import nutpie
 
-    # Some raters have fewer ratings than features, so their weights are partly filled from the prior.
+    # Some raters have fewer ratings than features, so the prior fills in part of their weights.
     data = br.simulate(30, 12, 8, 3, random_seed=0)
     compiled = nutpie.compile_pymc_model(plain.pymc_model(data, item_effect=True))
     theirs = nutpie.sample(

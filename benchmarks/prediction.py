@@ -1,0 +1,94 @@
+"""MRCL's predictions on real ratings, with its defaults, beside tuned standard learners.
+
+python -m benchmarks.prediction [consensus|ratings|gold|related|sampling] [SET ...]
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+import bayes_raters as br
+from benchmarks.common import real, show, timed
+
+FEATURES = [
+    "gastro_binary", "gastro", "nsc_likability", "trompa_arousal", "trompa_valence",
+    "mriqc_abide", "music_genre",
+]  # fmt: skip
+TEXT = ["hs_brexit", "convabuse", "popquorn_offensiveness"]
+
+
+def consensus(name):
+    """Consensus loss on new items, and MRCL's gap to the logistic in paired standard errors."""
+    models = {"mrcl": br.MRCL(), "logistic": br.Baseline(), "forest": br.Baseline("forest")}
+    result = br.compare(real(name), models=models)
+    rows = result.predictions.pivot(index="item", columns="model", values="correct")
+    gap = rows["logistic"].astype(float) - rows["mrcl"]
+    losses = result.table["consensus_loss"][[*models, "commonest label"]]
+    return {"set": name, **losses, "gap / se": gap.mean() / gap.sem()}
+
+
+def ratings(name):
+    """The log loss of each rating of the held-out items."""
+    table = br.compare(real(name), target="ratings").table
+    return {"set": name, **table["log_loss"].sort_index()}
+
+
+def gold(name):
+    """Accuracy on the rated items."""
+    models = ["mrcl", "dawid-skene", "majority-vote"]
+    table = br.compare(real(name), "rated_items", models=models, target="gold").table
+    return {"set": name, **(1 - table["consensus_loss"][models])}
+
+
+def related(name):
+    """The log loss of held-out ratings, alone and with the other question as a related one."""
+    data = real(name)
+    both = data.with_related(other=real(({"trompa_arousal", "trompa_valence"} - {name}).pop()))
+    losses = [
+        br.compare(d, target="ratings", models=["mrcl"]).table.loc["mrcl", "log_loss"]
+        for d in (data, both)
+    ]
+    return {"set": name, "alone": losses[0], "with the other": losses[1]}
+
+
+def sampling(name):
+    """Convergence at the defaults, with ArviZ's checks on every entry of every parameter."""
+    data = real(name)
+    fit, seconds = timed(lambda: br.MRCL().sample(data, random_seed=1))
+    worst = [
+        (
+            array_stats.rhat(part, chain_axis=0, draw_axis=1).max(),
+            array_stats.ess(part, chain_axis=0, draw_axis=1).min(),
+        )
+        for values in fit.posterior.values()
+        for flat in [values.reshape(*values.shape[:2], -1)]
+        for part in np.array_split(flat, 1 + flat.shape[2] // 500, axis=2)
+    ]
+    return {
+        "set": name,
+        "s": seconds,
+        "R-hat": max(rhat for rhat, _ in worst),
+        "bulk ESS": min(ess for _, ess in worst),
+        "divergences": fit.diagnostics.divergences,
+    }
+
+
+JOBS = {
+    consensus: FEATURES,
+    ratings: FEATURES + TEXT,
+    gold: ["gastro", "music_genre"],
+    related: ["trompa_arousal", "trompa_valence"],
+    sampling: FEATURES + TEXT,
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", br.ConvergenceWarning)
+    chosen = [name for name in FEATURES + TEXT if name in sys.argv]
+    for job in [job for job in JOBS if job.__name__ in sys.argv] or JOBS:
+        table = pd.DataFrame(map(job, chosen or JOBS[job]))
+        if job is consensus:
+            table.loc[len(table)] = {"set": "mean", **table.iloc[:, 1:-1].mean()}
+        show(table, 4)

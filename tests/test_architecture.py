@@ -1,0 +1,76 @@
+import ast
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "bayes_raters"
+LAYERS = [
+    {"data"},
+    {"base"},
+    {"mrcl", "dawid_skene", "votes"},
+    {"catalogue", "estimator"},
+    {"evaluation"},
+    {"report"},
+    {"cli"},
+    {"__main__"},
+]
+
+
+def imports(path, deferred):
+    """The package's modules that a file imports: at once or, if `deferred`, anywhere."""
+    tree = ast.parse(path.read_text("utf-8"))
+    for node in ast.walk(tree) if deferred else tree.body:
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("bayes_raters"):
+            for alias in node.names:
+                yield from [
+                    n for n in (f"{node.module}.{alias.name}", node.module) if n in MODULES
+                ][:1]
+
+
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+    if path != PACKAGE / "__init__.py"
+}
+
+
+def part(module):
+    name = module.split(".")[1]
+    return "cli" if name.startswith("cli") else name
+
+
+def test_each_layer_imports_only_lower_ones():
+    level = {name: number for number, names in enumerate(LAYERS) for name in names}
+    upward = [
+        (module, other)
+        for module, path in MODULES.items()
+        for other in imports(path, deferred=True)
+        if part(other) != part(module) and level[part(other)] >= level[part(module)]
+    ]
+    assert upward == []
+
+
+def test_there_are_no_import_cycles():
+    graph = {module: set(imports(path, deferred=False)) for module, path in MODULES.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+@pytest.mark.parametrize("model", ["MRCL", "DawidSkene", "WeightedVote"])
+def test_a_map_fit_loads_no_heavy_library(model):
+    script = (
+        f"import sys, bayes_raters as br; br.{model}().fit(br.simulate(30)).consensus();"
+        "print(*{'pymc', 'arviz', 'numba', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_sampling_works_where_no_compiled_code_can_be_kept(monkeypatch):
+    from numba.core import caching
+
+    from bayes_raters.base.compiled import kernel
+
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    assert kernel(lambda x: 2 * x)(21) == 42
