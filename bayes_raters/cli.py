@@ -5,10 +5,10 @@ Models and pandas are reached through ``br``, on first use, so that ``--help`` l
 
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from inspect import signature
-from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,9 +30,9 @@ app = typer.Typer(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line on stderr."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    if arguments is None:
+        arguments = sys.argv[1:]
+        output.own_the_process()
     try:
         with output.plain_warnings():
             return app(arguments or ["--help"], "bayes-raters", standalone_mode=False) or 0
@@ -43,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except InputError as error:
         output.say(f"Error: {error}")
+    except BrokenExecutor:
+        output.say("Error: A worker was stopped, most likely for want of memory. Try --n-jobs 1.")
     except MemoryError:
         output.say("Error: Out of memory. Use fewer ratings, features, draws or --n-jobs.")
     except OSError as error:
@@ -302,10 +304,10 @@ def _jobs(asked: int | None, data: Any, passes: int = 1) -> int:
 
     if asked is not None:
         return asked
-    items = data.item_table
-    width = items.table.shape[1] + 200 * (items.text is not None or items.matrix is not None)
-    work = passes * len(data) * (len(data.labels) - 1) * (1 + width)
-    return min(cpu_count(only_physical_cores=False), 5) if work > 100_000 else 1
+    # A million is about the two or three seconds of fitting that starting workers costs.
+    work = passes * len(data) * (len(data.labels) - 1)
+    work *= 250 if data.item_table.has_features else 1
+    return min(cpu_count(), 5) if work >= 1_000_000 else 1
 
 
 def _learn(

@@ -23,7 +23,8 @@ def _split(values: list[str] | None) -> list[str] | None:
     """Lists are written as rows of CSV, so quotes protect a comma. An empty one is not None."""
     if values is None:
         return None
-    return [cell.strip() for row in csv.reader(values, skipinitialspace=True) for cell in row]
+    lines = (" ".join(value.splitlines()) for value in values)
+    return [cell.strip() for row in csv.reader(lines, skipinitialspace=True) for cell in row]
 
 
 def listed(text: str, *names: str, **settings: Any) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import logging
 import math
@@ -11,6 +13,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,10 +71,20 @@ def plain_warnings() -> Iterator[None]:
             log.removeHandler(handler)
 
 
+def own_the_process() -> None:
+    """Settings that suit a command, and that a library must not force on its caller."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    # Imports make many objects and no garbage, so searching them, then and at exit, is wasted.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+
+
 def _start_worker() -> None:
     # Ctrl-C reaches every process of the job. The parent alone answers it, and ends the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _route_warnings()
+    own_the_process()
 
 
 @contextmanager

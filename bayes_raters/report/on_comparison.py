@@ -3,12 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
 from bayes_raters.report.plots import plot_calibration
 from bayes_raters.report.section import Section, rows, span
 
 CLOSE = 0.05
 """A stated probability this near to the share that came true is good enough."""
+FEWEST_GOLD = 30
+
+_ON_GOLD = ["dawid-skene", "weighted-vote", "majority-vote"]
+_RIGHT = {
+    "gold": "matched the known label",
+    "majority": "matched the held-out raters",
+    "ratings": "matched the rater",
+}
 
 
 def ranking(result: Comparison) -> Section:
@@ -26,6 +35,12 @@ def ranking(result: Comparison) -> Section:
 
 def calibration(result: Comparison) -> Section:
     """Each model's stated probabilities beside how often it was right."""
+    data = result.data
+    known = 0 if data.gold is None else np.count_nonzero(data.gold[data.rated] >= 0)
+    # The probabilities are of an item's true label, which a few held-out raters often miss.
+    noisy = result.task == "rated_items" and result.target == "majority"
+    if on_gold := noisy and known >= FEWEST_GOLD:
+        result, noisy = compare(data, "rated_items", models=_ON_GOLD, target="gold"), False
     names = [name for name in result.table.index if name != COMMONEST] or [COMMONEST]
     bands = result.calibration(10 if len(result.cases.item) >= 300 else 5)
     models = []
@@ -36,17 +51,16 @@ def calibration(result: Comparison) -> Section:
         models.append({"name": name, "stated": stated, "right": right, "plot": plot})
     best = models[0]
     finding = (
-        f"On average {best['name']} was {best['stated']:.0%} sure of its answer, and it was right "
-        f"{best['right']:.0%} of the time."
+        f"On average {best['name']} was {best['stated']:.0%} sure of its answer, and it "
+        f"{_RIGHT[result.target]} {best['right']:.0%} of the time."
     )
-    # The probabilities are of an item's true label, which a few held-out raters often miss.
-    noisy = result.task == "rated_items" and result.target == "majority"
     fault = None if noisy else _fault(bands[bands["model"] == best["name"]])
     if noisy:
-        finding += " The held-out raters make mistakes too, so this is a harsh test."
+        finding += " They make mistakes too, so this is a harsh test."
     else:
         finding += f" {fault or 'No clear fault shows in its probabilities.'}"
-    return Section(finding, {"models": models, "noisy": noisy}, caution=bool(fault))
+    facts = {"models": models, "noisy": noisy, "gold": on_gold and known, "fewest": FEWEST_GOLD}
+    return Section(finding, facts, caution=bool(fault))
 
 
 def _fault(bands: pd.DataFrame) -> str | None:

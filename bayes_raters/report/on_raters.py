@@ -31,7 +31,11 @@ def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
     table = pd.concat([fit.raters(), beside], axis=1)
     judged = table["shared"] >= FEWEST
     table["flag"] = table["flag"].map(_FLAGS).where(judged).fillna("")
-    table["leans"] &= judged
+    # Beside careless colleagues a good rater seems to lean too, but not beside the consensus.
+    overused = data.labels.get_indexer(table["overused"])[data.rater]
+    deserved = fit.consensus_proba().to_numpy()[np.searchsorted(data.rated, data.item), overused]
+    excess = np.bincount(data.rater, (data.label == overused) - deserved, len(table))
+    table["leans"] &= judged & (excess > LEAN * table["count"])
     table["marked"] = (table["flag"] != "") | table["leans"]
     table["judged"] = judged
     if data.gold is not None:
@@ -89,7 +93,7 @@ def beside_colleagues(data: Ratings) -> pd.DataFrame:
         squares[k] = np.bincount(rater, gap * np.bincount(pair, gap)[pair], size)
     most = (own - others).argmax(axis=0), np.arange(size)
     excess = (own - others)[most]
-    beyond = NormalDist().inv_cdf(1 - 0.05 / (max(np.count_nonzero(shared), 1) * classes))
+    beyond = NormalDist().inv_cdf(1 - 0.05 / (max(int(np.count_nonzero(shared)), 1) * classes))
     columns = {
         "shared": shared,
         "matches": ratio(matches, shared, np.nan),
@@ -112,8 +116,8 @@ def items(data: Ratings, fit: DawidSkeneFit) -> Section:
         votes = data.votes[item]
         row["votes"] = [(data.labels[k], votes[k], palette[k]) for k in np.flatnonzero(votes)]
         row["text"] = "" if text is None else _excerpt(str(text.iloc[item]))
-        known = data.gold is not None and data.gold[item] >= 0
-        row["gold"] = data.labels[data.gold[item]] if known else None  # type: ignore[index]
+        known = -1 if data.gold is None else data.gold[item]
+        row["gold"] = data.labels[known] if known >= 0 else None
     finding = (
         f"For {unsettled:,} of {counted(len(sure), 'item')} ({unsettled / len(sure):.0%}), the "
         f"best label is less than {SETTLED:.0%} probable."

@@ -32,7 +32,7 @@ def design(data: Ratings) -> Section:
     """Who rated what, and how often each label was given."""
     counts = np.bincount(data.label, minlength=len(data.labels))
     facts = data.design()["value"]
-    raters = np.count_nonzero(data.rater_counts)
+    raters = int(np.count_nonzero(data.rater_counts))
     labels = [
         {"name": name, "count": count, "share": count / len(data), "colour": colour}
         for name, count, colour in zip(data.labels, counts, colours(data), strict=True)

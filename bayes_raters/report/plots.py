@@ -61,7 +61,8 @@ def plot_skill(raters: pd.DataFrame) -> Figure:
     axes.set(xlabel="Ratings given", ylabel="Skill")
     axes.set_ylim(top=1.03)
     axes.grid(alpha=0.2)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    if raters["marked"].any():
+        figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
 
 

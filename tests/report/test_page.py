@@ -175,6 +175,21 @@ def test_calibration_names_the_fault_that_was_planted(stated, words):
     assert words in on_comparison.calibration(result).finding
 
 
+def test_calibration_uses_gold_where_held_out_raters_would_be_unfair():
+    data = br.simulate_dawid_skene(items=100, random_seed=0)
+    result = br.compare(data, folds=2, models=["majority-vote"])
+    assert "matched the known label" in on_comparison.calibration(result).finding
+    blind = on_comparison.calibration(replace(result, data=replace(data, gold=None)))
+    assert "harsh test" in blind.finding and not blind.caution
+
+
+def test_good_raters_are_not_blamed_for_a_colleague_who_always_says_the_same():
+    truth = np.arange(200) % 2
+    data = br.Ratings.from_wide({"ann": truth, "bob": truth, "cy": 0 * truth})
+    assert on_raters.beside_colleagues(data)["leans"].all()
+    assert on_raters.raters(data, br.DawidSkene().fit(data)).finding.endswith("stands out: cy.")
+
+
 @pytest.mark.parametrize(("classes", "ordered"), [(2, False), (3, True), (3, False)])
 def test_features_point_to_the_labels_that_they_were_simulated_to(classes, ordered):
     data = br.simulate(300, 5, 3, classes=classes, ordered=ordered, mean_scale=2, random_seed=3)
