@@ -81,7 +81,6 @@ def own_the_process() -> None:
 
 
 def _start_worker() -> None:
-    # Ctrl-C reaches every process of the job. The parent alone answers it, and ends the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _route_warnings()
     own_the_process()
@@ -90,9 +89,19 @@ def _start_worker() -> None:
 @contextmanager
 def working(jobs: int) -> Iterator[dict[str, Any]]:
     """Yield the ``n_jobs`` and ``progress`` of a long call, and keep its workers' stderr plain."""
-    from joblib import parallel_config
+    from joblib import Parallel, delayed, parallel_config
 
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # Those that Ctrl-C cancels.
     with parallel_config("loky", initializer=_start_worker):
+        if jobs not in (0, 1):
+            # Ctrl-C reaches every process, and only this one should answer. Workers that are
+            # started while it is ignored inherit that, so they are deaf even as they start up.
+            answer = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                started = Parallel(jobs, return_as="generator")([delayed(int)()])
+            finally:
+                signal.signal(signal.SIGINT, answer)
+            list(started)
         yield {"n_jobs": jobs, "progress": sys.stderr.isatty()}
 
 

@@ -413,7 +413,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_the_workers_quietly():
         os.close(theirs)
         seen = b""
         try:
-            while b" 1%" not in seen and b" 2%" not in seen:
+            while b"Cross-validating" not in seen:
                 seen += os.read(ours, 4096)
         finally:
             os.killpg(job.pid, signal.SIGINT)
@@ -421,8 +421,17 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_the_workers_quietly():
             while True:
                 seen += os.read(ours, 4096)
     os.close(ours)
-    assert job.returncode == 130 and b"Cross-validating" in seen
+    assert job.returncode == 130
     assert b"Traceback" not in seen and b"Warning" not in seen
+
+
+def test_a_workers_warning_is_one_plain_line():
+    script = (
+        "import warnings, joblib; from bayes_raters.cli_output import working\n"
+        "with working(2): joblib.Parallel(2)([joblib.delayed(warnings.warn)('not\\nconverged')])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr == "Warning: not converged\n"
 
 
 def test_the_example_data_is_what_its_script_writes():
