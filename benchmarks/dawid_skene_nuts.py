@@ -57,6 +57,9 @@ def compare(model, name):
 
 def main(arguments):
     model = br.DawidSkene(hierarchical="classic" not in arguments)
+    # Kernels compile once per install, so that cost is shown apart.
+    _, seconds = timed(lambda: model.sample(SETS["anesthesia"](), random_seed=1))
+    print(f"First call of this process, on anesthesia: {seconds:.1f} s")
     for name in [name for name in SETS if name in arguments] or SETS:
         show(compare(model, name))
 
