@@ -26,9 +26,14 @@ class Diagnostics:
     divergences: int
 
     @property
+    def mixed(self) -> bool:
+        """Whether R-hat ≤ 1.01 and bulk ESS ≥ 400."""
+        return self.rhat <= MAX_RHAT and self.ess >= MIN_ESS
+
+    @property
     def converged(self) -> bool:
-        """Whether R-hat ≤ 1.01, bulk ESS ≥ 400 and no transition diverged."""
-        return self.rhat <= MAX_RHAT and self.ess >= MIN_ESS and self.divergences == 0
+        """Whether the chains mixed and no transition diverged."""
+        return self.mixed and self.divergences == 0
 
     def __str__(self) -> str:
         figures = (

@@ -48,6 +48,8 @@ class Nuts:
     target_accept: float
     random_seed: int | None
     progress: bool
+    thin: int = 1
+    """Transitions for each draw that is kept. A divergence in any of them is reported."""
 
     def __post_init__(self) -> None:
         for name, least in (("draws", 4), ("tune", 1), ("chains", 1)):
@@ -62,7 +64,7 @@ class Nuts:
 
     def require_memory(self, sampled: int, kept: int) -> None:
         """Refuse a run whose draws of this many sampled and reported values cannot be held."""
-        values = (self.tune + 2 * self.draws) * sampled + self.draws * kept
+        values = (self.tune + (self.thin + 1) * self.draws) * sampled + self.draws * kept
         require_memory(
             8 * self.chains * values,
             f"Sampling {self.chains} chains of {self.draws:,} draws of {kept:,} values",
@@ -86,7 +88,7 @@ class Nuts:
         packed = Packed(arrays)
         sampler = nutpie.sample(
             _compiled_model(density, packed, start, jitter),
-            draws=int(self.draws),
+            draws=int(self.draws * self.thin),
             tune=int(self.tune),
             chains=int(self.chains),
             seed=self.random_seed,
@@ -101,15 +103,20 @@ class Nuts:
         except KeyboardInterrupt:
             sampler.cancel()
             raise
-        positions = self._after_tuning(draws, "position").reshape(self.chains, self.draws, -1)
-        return positions, {ours: self._after_tuning(stats, name) for name, ours in _STATS.items()}
+        positions = np.stack([self._column(chain, "position")[:, -1] for chain in draws])
+        kept = {}
+        for name, ours in _STATS.items():
+            values = np.stack([self._column(chain, name)[..., 0] for chain in stats])
+            kept[ours] = values.any(axis=2) if name == "diverging" else values[..., -1]
+        return positions, kept
 
-    def _after_tuning(self, chains: Sequence[Any], name: str) -> np.ndarray:
+    def _column(self, chain: Any, name: str) -> np.ndarray:
+        """Draw × transition × entry, after tuning."""
         import pyarrow as pa
 
-        columns = [pa.array(chain.column(name)).slice(self.tune) for chain in chains]
-        flat = [c.flatten() if pa.types.is_nested(c.type) else c for c in columns]
-        return np.stack([column.to_numpy(zero_copy_only=False) for column in flat])
+        column = pa.array(chain.column(name)).slice(self.tune)
+        flat = column.flatten() if pa.types.is_nested(column.type) else column
+        return flat.to_numpy(zero_copy_only=False).reshape(self.draws, self.thin, -1)
 
 
 def evaluate(

@@ -11,6 +11,7 @@ but for features being rounded to single precision so that they fit in the proce
 """
 
 import inspect
+import zlib
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -303,10 +304,8 @@ def _forward(packed: Any, x: Floats, work: Floats, eta: Floats) -> None:
     """Fill the workspace and the predictors at position `x`: the scales, then each channel's z."""
     scales, offsets, learned = _scales(packed, x), ints(packed, OFFSETS), ints(packed, LEARNED)
     for channel in range(len(eta)):
-        at, own = (
-            MODEL_ARRAYS + channel * CHANNEL_ARRAYS,
-            slice(offsets[channel], offsets[channel + 1]),
-        )
+        at = MODEL_ARRAYS + channel * CHANNEL_ARRAYS
+        own = slice(offsets[channel], offsets[channel + 1])
         s, n, v, root = work[S][own], work[N][own], work[V][own], work[ROOT][own]
         c, t, theta, z = work[C][own], work[T][own], work[THETA][own], x[own]
         scale, seen, noise = (
@@ -334,10 +333,8 @@ def _backward(packed: Any, x: Floats, work: Floats, slope: Floats, gradient: Flo
     scales, offsets, learned = _scales(packed, x), ints(packed, OFFSETS), ints(packed, LEARNED)
     total, by_scale = 0.0, np.zeros(len(scales))
     for channel in range(len(slope)):
-        at, own = (
-            MODEL_ARRAYS + channel * CHANNEL_ARRAYS,
-            slice(offsets[channel], offsets[channel + 1]),
-        )
+        at = MODEL_ARRAYS + channel * CHANNEL_ARRAYS
+        own = slice(offsets[channel], offsets[channel + 1])
         s, n, v, root = work[S][own], work[N][own], work[V][own], work[ROOT][own]
         c, t, pull, z, by_z = work[C][own], work[T][own], work[PULL][own], x[own], gradient[own]
         _ascend(packed, at, c, v, work[THETA][own], pull, slope[channel])
@@ -422,7 +419,7 @@ def density_for(likelihood: type[Likelihood]) -> Callable[..., int]:
         for function in (likelihood.probabilities, likelihood.gradient)
     )
     # Numba's cache is keyed by what a function closes over, so a changed likelihood compiles anew.
-    source = sum(inspect.getsource(likelihood).encode())
+    source = zlib.crc32(inspect.getsource(likelihood).encode())
 
     def density(size: int, position: Any, gradient: Any, value: Any, packed: Any) -> int:
         x, by_x = numba.carray(position, size), numba.carray(gradient, size)

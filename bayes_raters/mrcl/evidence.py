@@ -88,25 +88,23 @@ class Surface:
         information = (information + information.T) / 2
         return Evidence(mode, self.learned, slope, information, freedom.sum(), skew, solved)
 
-
-def best_evidence(problem: Problem, prior: Prior) -> Evidence:
-    """Climb to the best scales by Newton's method on the average information."""
-    surface = Surface(problem, prior)
-    here = surface.at(np.where(prior.learned, prior.value / 2, prior.value))
-    visited = []
-    for _ in range(_MAX_ROUNDS):
-        visited.append((np.log(here.mode.scales[here.learned]), here.slope))
-        step = np.linalg.solve(_with_secants(here.information, visited[-3:]), here.slope)
-        if here.slope @ step < 0.03 or np.abs(step).max() < 0.005:
-            break
-        here = surface.near(here, np.exp(step / max(1, np.abs(step).max() / _LONGEST_STEP)))
-    return replace(here, mode=find_mode(problem, here.mode.scales, _GAP, here.mode.theta))
+    def best(self) -> Evidence:
+        """Climb to the best scales by Newton's method on the average information."""
+        prior, visited = self.prior, []
+        here = self.at(np.where(prior.learned, prior.value / 2, prior.value))
+        for _ in range(_MAX_ROUNDS):
+            visited.append((np.log(here.mode.scales[self.learned]), here.slope))
+            step = np.linalg.solve(_with_secants(here.information, visited[-3:]), here.slope)
+            if here.slope @ step < 0.03 or np.abs(step).max() < 0.005:
+                break
+            here = self.near(here, np.exp(step / max(1, np.abs(step).max() / _LONGEST_STEP)))
+        return replace(here, mode=find_mode(self.problem, here.mode.scales, _GAP, here.mode.theta))
 
 
 def best_mode(problem: Problem, prior: Prior) -> Point:
     """The mode at the scales that were given, and the best values of the others."""
     if prior.learned.any():
-        return best_evidence(problem, prior).mode
+        return Surface(problem, prior).best().mode
     return find_mode(problem, prior.value, _GAP)
 
 

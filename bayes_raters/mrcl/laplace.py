@@ -1,6 +1,7 @@
 """Draws from Laplace's approximation, which give a MAP fit its intervals."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl.design import Coefficients, Design
 from bayes_raters.mrcl.evidence import Evidence, Surface, information_root
+from bayes_raters.mrcl.likelihoods.base import draw_labels
 from bayes_raters.mrcl.prior import Prior
 from bayes_raters.mrcl.solver import Point, Problem, find_mode
 
@@ -23,7 +25,13 @@ def approximate_posterior(
     surface = Surface(Problem(design), prior)
     best = surface.at(scales)
     batches = 2 * int(np.clip(500_000 // (len(design.label) * design.likelihood.scores), 3, 20))
-    for drawn in _draw_scales(surface, best, batches, rng):
+    drawn_scales = np.tile(scales, (batches, 1))
+    if prior.learned.any():
+        covariance = _covariance(surface, best)
+        step = -covariance @ _bias(surface, best, batches // 3, rng)
+        best = surface.near(best, np.exp(step.clip(-0.7, 0.7)))
+        drawn_scales[:, best.learned] = _draw_scales(surface, best, covariance, batches, rng)
+    for drawn in drawn_scales:
         mode = find_mode(surface.problem, drawn, 1e-6, *best.guesses(drawn))
         yield laplace_draws(mode, _BATCH, rng, best.skew)
 
@@ -46,17 +54,33 @@ def laplace_draws(
     return problem.coefficients(theta, mode.scales)
 
 
-def _draw_scales(surface: Surface, best: Evidence, count: int, rng: np.random.Generator) -> Floats:
-    """Draw × scale: each at even quantiles of its own profile, correlated as near the best."""
-    drawn = np.tile(best.mode.scales, (count, 1))
-    if not len(best.learned):
-        return drawn
-    covariance = _covariance(surface, best)
+def _bias(surface: Surface, best: Evidence, count: int, rng: np.random.Generator) -> Floats:
+    """The mean slope of the approximate evidence, over labels simulated at the best scales.
+
+    The exact slope would average zero. This one leans towards small scales where each effect has
+    few ratings. A mean that may be only noise is shrunk to zero.
+    """
+    problem, mode = surface.problem, best.mode
+    redrawn = surface.prior.learned[problem.scale]
+    from_prior = 1 - (mode.scales / surface.prior.value)[best.learned] ** 2
+    slopes = []
+    for _ in range(count):
+        theta = np.where(redrawn, rng.normal(0, mode.scales[problem.scale]), mode.theta)
+        label = draw_labels(problem.at(theta, mode.scales).p[:, problem.slots.of_rating], rng)
+        simulated = Problem(replace(problem.design, label=label))
+        slopes.append(Surface(simulated, surface.prior).at(mode.scales).slope - from_prior)
+    mean, noise = np.mean(slopes, axis=0), np.var(slopes, axis=0, ddof=1) / count
+    return mean * (1 - noise / mean**2).clip(0)
+
+
+def _draw_scales(
+    surface: Surface, best: Evidence, covariance: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """Draw × learned scale: each at even quantiles of its own profile, and correlated."""
     normal = rng.multivariate_normal(np.zeros(len(covariance)), covariance, count)
     levels = (np.argsort(np.argsort(normal, axis=0), axis=0) + 0.5) / count
-    for k, scale in enumerate(best.learned):
-        drawn[:, scale] *= _quantiles(surface, best, k, covariance[k], levels[:, k])
-    return drawn
+    ratios = [_quantiles(surface, best, k, row, levels[:, k]) for k, row in enumerate(covariance)]
+    return best.mode.scales[best.learned] * np.column_stack(ratios)
 
 
 def _covariance(surface: Surface, best: Evidence) -> Floats:
@@ -76,7 +100,8 @@ def _quantiles(
 ) -> Floats:
     """Quantiles of a scale over its best value, from the evidence along the ridge of the others.
 
-    A scale that may be zero is far from normal, so the slope is measured and integrated.
+    A scale that may be zero is far from normal, so the slope is measured and integrated. What
+    slope is left at `best` is bias, which fades as a scale nears zero.
     """
     sd = np.sqrt(covariance[k])
     if sd < 0.1:
@@ -87,13 +112,12 @@ def _quantiles(
     for knot in knots:
         line = 1 + ridge * (knot - 1)
         ratios = line.clip(0.09)
+        slope = surface.near(best, ratios).slope - best.slope * np.minimum(ratios, 1) ** 2
         # The 1 turns the density of a log into that of the scale itself.
-        slopes.append((surface.near(best, ratios).slope - 1) @ (ridge * (line == ratios) / ratios))
+        slopes.append((slope - 1) @ (ridge * (line == ratios) / ratios))
     grid = np.linspace(max(1 - 3.5 * sd, 1e-3), knots[-1], 400)
     at = np.searchsorted(knots, 1)
-    slope = np.interp(
-        grid, np.insert(knots, at, 1), np.insert(slopes, at, (best.slope - 1) @ ridge)
-    )
+    slope = np.interp(grid, np.insert(knots, at, 1), np.insert(slopes, at, -ridge.sum()))
     log_density = np.cumsum(slope) * (grid[1] - grid[0])
     mass = np.cumsum(np.exp(log_density - log_density.max()))
     return np.interp(levels, mass / mass[-1], grid)

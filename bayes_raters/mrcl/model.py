@@ -127,21 +127,28 @@ class MRCL(Model):
         self,
         data: Ratings,
         *,
-        draws: int = 2000,
+        draws: int | None = None,
         tune: int = 500,
         chains: int = 4,
         target_accept: float = 0.8,
         random_seed: int | None = None,
         progress: bool = False,
     ) -> MRCLFit:
-        """Draw from the posterior by NUTS. Warns, with a remedy, if the run has not converged."""
+        """Draw from the posterior by NUTS. Warns, with a remedy, if the run has not converged.
+
+        Without `draws`, each chain keeps 2,000. If the scales then have not mixed, the chains run
+        again for four times as long, and keep every fourth draw.
+        """
         from bayes_raters.base.nuts import Nuts
         from bayes_raters.mrcl.sampling import sample_designs
 
-        nuts = Nuts(draws, tune, chains, target_accept, random_seed, progress)
+        nuts = Nuts(
+            2000 if draws is None else draws, tune, chains, target_accept, random_seed, progress
+        )
         with one_blas_thread():
             regression = self._regression(data)
-            posterior, stats = sample_designs(data, regression.designs(data), self._given, nuts)
+            designs = regression.designs(data)
+            posterior, stats = sample_designs(data, designs, self._given, nuts, draws is None)
         fit = self._finish(data, regression, posterior, {}, stats)
         fit.check_convergence()
         return fit

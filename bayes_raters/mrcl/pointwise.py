@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.mrcl.likelihoods.base import draw_labels
 from bayes_raters.mrcl.panel import Panel, Scored, shifted
 
 _BLOCK = 200_000
@@ -65,12 +66,9 @@ def replicate(
     panel: Panel, items: Scored, item: Ints, rater: Ints, rng: np.random.Generator
 ) -> np.ndarray:
     """Draw × rating: the position of a label simulated from each draw."""
+    predictors = _each_draw(panel, items, item, rater)
     return np.array(
-        [
-            (rng.random(len(item)) > panel.link.probabilities(eta).cumsum(axis=0)[:-1]).sum(axis=0)
-            for eta in _each_draw(panel, items, item, rater)
-        ],
-        np.int8,
+        [draw_labels(panel.link.probabilities(eta), rng) for eta in predictors], np.int8
     )
 
 

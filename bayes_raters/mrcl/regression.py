@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_raters.base.resources import require_memory
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
@@ -99,6 +100,13 @@ class Regression:
     def designs(self, data: Ratings) -> list[Design]:
         """The ratings as one regression, or as one for each label if the link is one-vs-all."""
         x, columns = self.features.encode(_training_items(data))
+        width, classes = min(x.shape) + 1, len(data.labels)
+        size = (
+            8 * len(data) * (2 * width + 4 * classes**2) + 400 * len(data.raters) * width * classes
+        )
+        if size > 1e9:
+            job = f"MRCL on {len(data):,} ratings with {width - 1:,} features and {classes} labels"
+            require_memory(size, job, "Use fewer features, such as their principal components.")
         attributes = self.attributes.dense(Items(data.rater_table)) if self.attributes else None
         return build_designs(data, self.link, x, columns, attributes, self.item_effect)
 

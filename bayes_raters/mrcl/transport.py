@@ -8,15 +8,17 @@ from bayes_raters.base.compiled import Packed
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl import density
 from bayes_raters.mrcl.design import Coefficients, Design, embed
-from bayes_raters.mrcl.evidence import Evidence
+from bayes_raters.mrcl.evidence import Surface
 from bayes_raters.mrcl.layout import Axes, Layout
 from bayes_raters.mrcl.prior import Prior, Scale
+from bayes_raters.mrcl.solver import Problem
 
 
 class Transport:
     """The arrays that the density reads, and the way back from positions to coefficients."""
 
-    def __init__(self, design: Design, prior: Prior, pilot: Evidence) -> None:
+    def __init__(self, design: Design, prior: Prior) -> None:
+        pilot = Surface(Problem(design), prior).best()
         self.design, self.prior, mode = design, prior, pilot.mode
         self.learned, self.scales = np.flatnonzero(prior.learned), mode.scales
         curvature = np.diagonal(mode.information, axis1=1, axis2=2)[mode.problem.slots.of_rating]

@@ -5,16 +5,13 @@ from scipy import stats
 import bayes_raters as br
 from bayes_raters.base.nuts import evaluate
 from bayes_raters.mrcl.density import density_for, unfold
-from bayes_raters.mrcl.evidence import best_evidence
 from bayes_raters.mrcl.posterior import name_coefficients
-from bayes_raters.mrcl.solver import Problem
 from bayes_raters.mrcl.transport import Transport
 
 
 def lay_out(data):
     (design,) = br.MRCL()._regression(data).designs(data)
-    prior = design.prior({})
-    transport = Transport(design, prior, best_evidence(Problem(design), prior))
+    transport = Transport(design, design.prior({}))
     density = density_for(type(design.likelihood))
     return transport, lambda x: evaluate(density, transport.arrays, x)
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -276,6 +277,12 @@ def test_sparse_features_too_wide_to_hold_densely_are_fitted():
     )
     fit = br.MRCL(item_effect=False).fit(data.take(data.item < 2500))
     assert (fit.predict(data.item_table)[2500:] == signal[2500:]).mean() > 0.95
+
+
+def test_a_fit_too_large_for_memory_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1e8))
+    with pytest.raises(br.InputError, match=r"GB.*fewer features"):
+        br.MRCL(curves=False).fit(br.simulate(10_000, 5, 1, 4, classes=40, random_seed=0))
 
 
 def test_printing_a_model_shows_its_priors():
