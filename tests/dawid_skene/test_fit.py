@@ -37,7 +37,8 @@ def test_sensitivity_and_specificity_match_counts_against_the_truth():
 def test_prevalence_is_corrected_for_rater_error(model, panel):
     table, truth = panel([0.85] * 6, items=1500, prevalence=0.15)
     row = model.fit(long(table)).prevalence().loc[1]
-    assert row["prevalence_lower"] < truth.mean() < row["prevalence_upper"] < row["vote_share"]
+    assert row["prevalence_lower"] < truth.mean() < row["prevalence_upper"]
+    assert abs(row["prevalence"] - truth.mean()) < abs(row["vote_share"] - truth.mean()) / 2
 
 
 def test_split_items_are_the_most_in_doubt(model, panel):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayes_raters as br
@@ -54,7 +55,7 @@ def test_a_saved_sampled_fit_answers_the_same(fit, data, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = br.load(tmp_path / "fit.nc")
     assert loaded.raters().equals(fit.raters())
-    assert loaded.next_ratings(5).equals(fit.next_ratings(5))
+    pd.testing.assert_frame_equal(loaded.next_ratings(5), fit.next_ratings(5))
     assert loaded.score(data).to_numpy() == pytest.approx(fit.consensus_proba().to_numpy())
 
 
