@@ -93,9 +93,10 @@ def sampler(fit: Fit | None) -> Section:
         values = fit.posterior[checks.ess_parameter].reshape(chains, draws, -1)
         apart = values.mean(axis=1).var(axis=0) / (values.var(axis=1).mean(axis=0) + 1e-20)
         traces[checks.ess_parameter] = values[..., apart.argmax()]
-    finding = f"The sampler converged, so the {fit.model.name} figures are stable."
+    served = "feature importance" if isinstance(fit, MRCLFit) else "raters and items"
+    finding = f"The sampler converged, so the figures on {served} are stable."
     if not checks.converged:
-        finding = f"Do not rely on the {fit.model.name} figures yet. {checks}"
+        finding = f"Do not rely on the figures on {served} yet. {checks}"
     facts = {
         "checks": checks,
         "each": sorted((one for one in each if one.ess_parameter), key=lambda one: one.ess),

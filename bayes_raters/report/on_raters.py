@@ -19,8 +19,14 @@ FEWEST = 10
 """A rater with fewer ratings beside colleagues is never singled out."""
 LEAN = 0.15
 """The least excess use of a label that is worth a reader's time."""
+BEHIND = 0.25
+"""The least shortfall in skill, from the median rater's, that is."""
 
-_FLAGS = {"chance": "May be guessing", "reversed": "Answers look reversed"}
+_FLAGS = {
+    "chance": "May be guessing",
+    "reversed": "Answers look reversed",
+    "weak": "Far below the others",
+}
 
 
 def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
@@ -30,7 +36,9 @@ def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
         return Section("No item has two raters, so raters cannot be compared.")
     table = pd.concat([fit.raters(), beside], axis=1)
     judged = table["shared"] >= FEWEST
-    table["flag"] = table["flag"].map(_FLAGS).where(judged).fillna("")
+    usual = table.loc[judged, "skill"].median()
+    weak = (table["flag"] == "") & (table["skill"] < min(usual / 2, usual - BEHIND))
+    table["flag"] = table["flag"].mask(weak, "weak").map(_FLAGS).where(judged).fillna("")
     # Beside careless colleagues a good rater seems to lean too, but not beside the consensus.
     overused = data.labels.get_indexer(table["overused"])[data.rater]
     deserved = fit.consensus_proba().to_numpy()[np.searchsorted(data.rated, data.item), overused]
@@ -52,7 +60,7 @@ def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
         verb = "stands" if len(marked) == 1 else "stand"
         finding = f"{len(marked):,} of {len(table):,} raters {verb} out: {in_words(marked)}."
     elif judged.any():
-        finding = "No rater stands out as guessing, reversed or leaning strongly to one label."
+        finding = "No rater stands out as guessing, unskilled or leaning strongly to one label."
     else:
         finding = f"No rater has {FEWEST} ratings beside colleagues, which is too few to judge."
     facts = {

@@ -65,7 +65,9 @@ def agreement(data: Ratings) -> Section:
         f"Two raters give an item the same label {raw:.0%} of the time. Allowing for chance, "
         f"agreement is {grade} (alpha {alpha['estimate']:z.2f})."
     )
-    if alpha["lower"] <= 0:
+    if alpha["upper"] < 0:
+        finding += " That is worse than chance: check that they read the labels the same way."
+    elif alpha["lower"] <= 0:
         finding += " It could be no more than chance."
     elif others := [g for g in map(_grade, alpha[["lower", "upper"]]) if g != grade]:
         finding += f" With more items it could prove {' or '.join(others)}."

@@ -183,6 +183,14 @@ def test_calibration_uses_gold_where_held_out_raters_would_be_unfair():
     assert "harsh test" in blind.finding and not blind.caution
 
 
+def test_a_rater_who_beats_chance_but_trails_the_rest_stands_out():
+    rng = np.random.default_rng(0)
+    truth, errors = rng.integers(2, size=800), {"a": 0.05, "b": 0.05, "c": 0.1, "d": 0.36}
+    data = br.Ratings.from_wide({n: truth ^ (rng.random(800) < p) for n, p in errors.items()})
+    shown = on_raters.raters(data, br.DawidSkene().fit(data)).facts["shown"]
+    assert [(r["name"], r["flag"]) for r in shown if r["marked"]] == [("d", "Far below the others")]
+
+
 def test_good_raters_are_not_blamed_for_a_colleague_who_always_says_the_same():
     truth = np.arange(200) % 2
     data = br.Ratings.from_wide({"ann": truth, "bob": truth, "cy": 0 * truth})
@@ -210,6 +218,11 @@ def test_text_is_explained_by_its_words_and_quoted_where_in_doubt():
     (words,) = on_fit.features(br.MRCL().fit(data)).facts["tables"]
     assert all(row["towards"] == ("superb" in row["name"]) for row in words["rows"][:4])
     assert on_raters.items(data, br.DawidSkene().fit(data)).facts["shown"][0]["text"] == texts[0]
+
+
+def test_opposite_raters_are_worse_than_chance():
+    data = br.Ratings.from_wide({"ann": [0, 1] * 20, "bob": [1, 0] * 20})
+    assert "worse than chance" in on_ratings.agreement(data).finding
 
 
 def test_ordered_labels_are_judged_by_ordinal_alpha():
