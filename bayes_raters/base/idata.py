@@ -11,14 +11,11 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from bayes_raters.base.groups import SAMPLE_DIMS, Group, parameter_groups
 from bayes_raters.data.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from bayes_raters.base.fit import Fit
-
-SAMPLE_DIMS = ("chain", "draw")
-LABEL_DIM = "category"
-"""The dimension that runs over labels. ArviZ's summaries keep the name ``label`` for their own."""
 
 
 class _OnDemand(BackendArray):
@@ -48,7 +45,7 @@ class _OnDemand(BackendArray):
 def to_idata(fit: Fit) -> xr.DataTree:
     """The posterior and the observed ratings, with the log likelihood of a sampled fit."""
     data = fit.data
-    groups = parameter_groups(fit)
+    groups = {name: xr.Dataset(*group) for name, group in parameter_groups(fit).items()}
     groups["observed_data"] = xr.Dataset(
         {"ratings": ("rating", data.label)}, {"rating": np.arange(len(data))}
     )
@@ -59,26 +56,11 @@ def to_idata(fit: Fit) -> xr.DataTree:
         }
     )
     if fit.sampled:
-        coords = {"item": data.items[data.rated].to_numpy()}
         shape = *fit.sample_stats["diverging"].shape, len(data.rated)
-        values = {"ratings": ((*SAMPLE_DIMS, "item"), _OnDemand.wrap(fit._log_likelihood, shape))}
-        groups["log_likelihood"] = _numbered(xr.Dataset(values, coords))
+        values = {"ratings": (("item",), _OnDemand.wrap(fit._log_likelihood, shape))}
+        ids = {"item": data.items[data.rated].to_numpy()}
+        groups["log_likelihood"] = xr.Dataset(*Group.of_draws(values, ids))
     return xr.DataTree.from_dict(groups)
-
-
-def parameter_groups(fit: Fit) -> dict[str, xr.Dataset]:
-    """The ``posterior`` and ``sample_stats`` groups, where the fit has them."""
-    dims, coords = fit._dims(), fit._coords()
-    posterior = xr.Dataset({k: ((*SAMPLE_DIMS, *dims[k]), v) for k, v in fit.posterior.items()})
-    named = {dim: (dim, ids.to_numpy()) for dim, ids in coords.items() if dim in posterior.dims}
-    posterior = posterior.assign_coords(named)
-    if "label" in posterior.dims:
-        posterior = posterior.rename(label=LABEL_DIM)
-    groups = {
-        "posterior": posterior,
-        "sample_stats": xr.Dataset({k: (SAMPLE_DIMS, v) for k, v in fit.sample_stats.items()}),
-    }
-    return {name: _numbered(group) for name, group in groups.items() if group}
 
 
 def with_predictive(fit: Fit, draws: Ints, labels: np.ndarray) -> xr.DataTree:
@@ -89,7 +71,3 @@ def with_predictive(fit: Fit, draws: Ints, labels: np.ndarray) -> xr.DataTree:
         {"ratings": ((*SAMPLE_DIMS, "rating"), labels)}, coords
     )
     return tree
-
-
-def _numbered(group: xr.Dataset) -> xr.Dataset:
-    return group.assign_coords({dim: np.arange(group.sizes[dim]) for dim in SAMPLE_DIMS})

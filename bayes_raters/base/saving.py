@@ -5,19 +5,21 @@ from collections.abc import Callable
 from dataclasses import fields
 from datetime import date, time
 from decimal import Decimal
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+import h5netcdf
+import h5py
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayes_raters import __version__
 from bayes_raters.base.files import replacing
 from bayes_raters.base.fit import Fit
-from bayes_raters.base.idata import parameter_groups
+from bayes_raters.base.groups import Group, parameter_groups
 from bayes_raters.base.model import Model
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
@@ -41,20 +43,50 @@ def write_fit(fit: Fit, path: str | PathLike[str]) -> None:
     content = {"settings": fit.model.settings(), "data": fit.data, "state": dict(fit.state)}
     document = json.dumps(_pack(content, arrays))
     arrays["document"] = np.frombuffer(document.encode(), np.uint8)
-    groups = {name: _plain_coords(group) for name, group in parameter_groups(fit).items()}
-    groups["bayes_raters"] = xr.Dataset(
-        {name: ([f"{name}_{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
-    )
-    tree = xr.DataTree.from_dict(groups)
-    tree.attrs = {
-        "bayes_raters_format": FORMAT_VERSION,
-        "bayes_raters_version": __version__,
-        "model": fit.model.name,
-    }
+    own = {k: (tuple(f"{k}_{axis}" for axis in range(a.ndim)), a) for k, a in arrays.items()}
     # HDF5 can crash on a full disk, so the image is built in memory and written by Python.
-    image = tree.to_netcdf(engine="h5netcdf")
+    image = BytesIO()
+    with h5netcdf.File(image, "w") as file:
+        file.attrs.update(
+            bayes_raters_format=FORMAT_VERSION,
+            bayes_raters_version=__version__,
+            model=fit.model.name,
+        )
+        for name, group in (parameter_groups(fit) | {"bayes_raters": Group(own, {})}).items():
+            _write_group(file.create_group(name), group)
     with replacing(path) as scratch:
-        scratch.write_bytes(image)
+        scratch.write_bytes(image.getbuffer())
+
+
+def _write_group(target: Any, group: Group) -> None:
+    """Ids that are not numbers become text, for other readers. The exact ids are in the document."""
+    coords = {
+        dim: ((dim,), ids if ids.dtype.kind in "if" else np.array([_plain(v) for v in ids], object))
+        for dim, ids in group.coords.items()
+    }
+    for name, (dims, values) in (coords | group.variables).items():
+        for dim, size in zip(dims, values.shape, strict=True):
+            if dim not in target.dimensions:
+                target.dimensions[dim] = size
+        kind = {"O": h5py.string_dtype(), "b": np.int8}.get(values.dtype.kind, values.dtype)
+        variable = target.create_variable(name, dims, kind)
+        if values.size:
+            variable[...] = values.astype(kind, copy=False)
+        if values.dtype == bool:
+            variable.attrs["dtype"] = "bool"  # NetCDF has no booleans. This is xarray's convention.
+
+
+def _plain(value: Any) -> str:
+    return str(value).replace("\0", "")
+
+
+def _read_group(file: Any, name: str) -> dict[str, np.ndarray]:
+    variables = file[name].variables if name in file.groups else {}
+    return {
+        key: np.asarray(variable[...], variable.attrs.get("dtype"))
+        for key, variable in variables.items()
+        if key not in variable.dimensions
+    }
 
 
 def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]) -> Fit:
@@ -62,17 +94,16 @@ def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]
     if not Path(path).expanduser().is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:
-        with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
-            version = tree.attrs["bayes_raters_format"]
+        with h5netcdf.File(Path(path).expanduser(), "r") as file:
+            version = file.attrs["bayes_raters_format"]
             if version > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
                     "Upgrade bayes-raters."
                 )
-            kind = model_type(tree.attrs["model"])
+            kind = model_type(file.attrs["model"])
             arrays, posterior, stats = (
-                {str(k): v.to_numpy() for k, v in tree[g].data_vars.items()} if g in tree else {}
-                for g in ("bayes_raters", "posterior", "sample_stats")
+                _read_group(file, name) for name in ("bayes_raters", "posterior", "sample_stats")
             )
         content = _unpack(json.loads(arrays["document"].tobytes()), arrays)
         model = kind(**content["settings"])
@@ -83,12 +114,6 @@ def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]
         raise InputError(
             f"{path} is not a whole fit saved by bayes-raters. Copy it or save it again."
         ) from error
-
-
-def _plain_coords(group: xr.Dataset) -> xr.Dataset:
-    """Coordinates that NetCDF can hold, for other readers. The exact ids are in the document."""
-    odd = [name for name, values in group.coords.items() if values.dtype.kind not in "if"]
-    return group.assign_coords({name: [str(v) for v in group[name].to_numpy()] for name in odd})
 
 
 def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:

@@ -50,7 +50,7 @@ class MRCLFit(RaterFit):
     def _panel_proba(self, items: Scored, counts: np.ndarray) -> Floats:
         (panel, chance), size = self._seats(self._panel, counts), self.panel_size
         proba = panel.expect(items, lambda p: win_probability(chance @ p, size)).T
-        return proba / proba.sum(axis=1, keepdims=True)
+        return proba / proba.sum(axis=1, keepdims=True)  # A tied panel has no consensus.
 
     @property
     def _rating_rows(self) -> tuple[Ints, Ints]:

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from bayes_raters.base.scores import ratio
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl.design import Coefficients, Design
 from bayes_raters.mrcl.evidence import Evidence, Surface, information_root
@@ -13,7 +14,9 @@ from bayes_raters.mrcl.likelihoods.base import draw_labels
 from bayes_raters.mrcl.prior import Prior
 from bayes_raters.mrcl.solver import Point, Problem, find_mode
 
-_BATCH = 20
+_SMALL = 8_000
+"""Larger problems get fewer draws, and need fewer simulations, since their bias stands out."""
+
 _NUDGE = 0.3
 """The step, in standard deviations, over which the evidence's curvature is measured."""
 
@@ -24,16 +27,17 @@ def approximate_posterior(
     """Batches of draws, each at scales that are drawn around the best ones."""
     surface = Surface(Problem(design), prior)
     best = surface.at(scales)
-    batches = 2 * int(np.clip(500_000 // (len(design.label) * design.likelihood.scores), 3, 20))
+    small = len(design.label) * design.likelihood.scores < _SMALL
+    batches, each, simulations = (40, 20, 12) if small else (20, 10, 4)
     drawn_scales = np.tile(scales, (batches, 1))
     if prior.learned.any():
         covariance = _covariance(surface, best)
-        step = -covariance @ _bias(surface, best, batches // 3, rng)
+        step = -covariance @ _bias(surface, best, simulations, rng)
         best = surface.near(best, np.exp(step.clip(-0.7, 0.7)))
         drawn_scales[:, best.learned] = _draw_scales(surface, best, covariance, batches, rng)
     for drawn in drawn_scales:
         mode = find_mode(surface.problem, drawn, 1e-6, *best.guesses(drawn))
-        yield laplace_draws(mode, _BATCH, rng, best.skew)
+        yield laplace_draws(mode, each, rng, best.skew)
 
 
 def laplace_draws(
@@ -70,7 +74,7 @@ def _bias(surface: Surface, best: Evidence, count: int, rng: np.random.Generator
         simulated = Problem(replace(problem.design, label=label))
         slopes.append(Surface(simulated, surface.prior).at(mode.scales).slope - from_prior)
     mean, noise = np.mean(slopes, axis=0), np.var(slopes, axis=0, ddof=1) / count
-    return mean * (1 - noise / mean**2).clip(0)
+    return mean * (1 - ratio(noise, mean**2)).clip(0)
 
 
 def _draw_scales(
@@ -104,7 +108,7 @@ def _quantiles(
     slope is left at `best` is bias, which fades as a scale nears zero.
     """
     sd = np.sqrt(covariance[k])
-    if sd < 0.1:
+    if sd < 0.2:
         return np.exp([NormalDist(0, sd).inv_cdf(level) for level in levels])
     ridge = (covariance / covariance[k]).clip(-1, 1)
     knots = np.unique((1 + sd * np.array([-3.5, -2, -1, 1.5, 3.5])).clip(0.1))

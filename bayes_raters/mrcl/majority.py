@@ -13,7 +13,7 @@ MAX_RATERS = 100
 
 
 def win_probability(shares: Floats, size: int) -> Floats:
-    """Given each label's probability (first axis) for a random rater. Ties are split evenly."""
+    """Of winning outright, given each label's probability (first axis) for a random rater."""
     tallies, log_ways, wins = _tallies(len(shares), size)
     logs = np.log(shares.reshape(len(shares), -1) + 1e-300)
     return (wins @ np.exp(tallies @ logs + log_ways)).reshape(shares.shape)
@@ -33,7 +33,7 @@ def _tallies(classes: int, size: int) -> tuple[Floats, Floats, Floats]:
     tallies = np.array([np.bincount(ballot, minlength=classes) for ballot in ballots], float)
     log_ways = lgamma(size + 1) - np.vectorize(lgamma)(tallies + 1).sum(axis=1, keepdims=True)
     leaders = tallies == tallies.max(axis=1, keepdims=True)
-    return tallies, log_ways, (leaders / leaders.sum(axis=1, keepdims=True)).T
+    return tallies, log_ways, (leaders * (leaders.sum(axis=1, keepdims=True) == 1)).T.astype(float)
 
 
 def representatives(counts: np.ndarray, leaning: Floats) -> tuple[Ints, Floats]:

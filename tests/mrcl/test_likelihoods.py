@@ -54,18 +54,17 @@ def test_extreme_scores_give_finite_probabilities(likelihood):
     assert likelihood.probabilities(eta).sum(axis=0) == pytest.approx(1)
 
 
-def test_a_binary_panel_wins_as_the_binomial_says_with_ties_split():
+def test_a_binary_panel_wins_as_the_binomial_says():
     shares = np.array([[0.3], [0.7]])
     assert win_probability(shares, 5)[1] == pytest.approx(stats.binom.sf(2, 5, 0.7))
-    tied = stats.binom.pmf(2, 4, 0.7)
-    assert win_probability(shares, 4)[1] == pytest.approx(stats.binom.sf(2, 4, 0.7) + tied / 2)
+    assert win_probability(shares, 4)[1] == pytest.approx(stats.binom.sf(2, 4, 0.7))
 
 
 def test_a_plurality_of_three_labels_matches_simulation():
     shares = np.array([0.5, 0.3, 0.2])
     tallies = np.random.default_rng(0).multinomial(5, shares, 200_000)
     leaders = tallies == tallies.max(axis=1, keepdims=True)
-    wins = (leaders / leaders.sum(axis=1, keepdims=True)).mean(axis=0)
+    wins = (leaders & (leaders.sum(axis=1, keepdims=True) == 1)).mean(axis=0)
     assert win_probability(shares[:, None], 5)[:, 0] == pytest.approx(wins, abs=0.004)
 
 
