@@ -9,11 +9,13 @@ with the fastest solver and the loosest tolerance that reach a relative gap of 1
 import sys
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 
 import bayes_raters as br
 from bayes_raters.base.folds import item_folds
+from bayes_raters.data import encoding
 from benchmarks import plain
 from benchmarks.common import SHAPES, real, show, timed
 
@@ -32,7 +34,7 @@ def beside_sklearn(name, shape):
     data, unit = br.simulate(*shape, item_scale=0, random_seed=1), shape[2] ** -0.5
     scales = {"mean_scale": 1.5 * unit, "rater_scale": 0.6 * unit, "intercept_scale": 0.5}
     model, repeats = br.MRCL(item_effect=False, **scales), int(np.clip(1e5 // len(data), 1, 20))
-    _, ours = timed(lambda: model.fit(data), repeats)
+    fit, ours = timed(lambda: model.fit(data), repeats)
 
     design, times = plain.expanded_design(data, **scales), {}
 
@@ -40,15 +42,24 @@ def beside_sklearn(name, shape):
         peer = LogisticRegression(fit_intercept=False, solver=solver, tol=tolerance, max_iter=5_000)
         return peer.fit(design, data.label).coef_[0]
 
-    best = plain.ridge_objective(design, data.label, solve("newton-cg", 1e-10))
-    for solver in ["lbfgs", "newton-cg"] + ["newton-cholesky"] * (design.shape[1] < 2_000):
-        for tolerance in 10.0 ** -np.arange(3, 11):
-            if plain.ridge_objective(design, data.label, solve(solver, tolerance)) <= best * (
-                1 + 1e-8
-            ):
-                times[solver] = timed(lambda s=solver, t=tolerance: solve(s, t), repeats)[1]
+    best = fit.objective
+    # The others are far behind once a design is large, and searching their tolerance takes long.
+    solvers = [
+        "newton-cg",
+        *["lbfgs"] * (len(data) < 1e5),
+        *["newton-cholesky"] * (design.shape[1] < 2_000),
+    ]
+    for solver in solvers:
+        for tolerance in 10.0 ** -np.arange(4, 11):
+            found, seconds = timed(partial(solve, solver, tolerance), min(repeats, 2))
+            if plain.ridge_objective(design, data.label, found) <= best * (1 + 1e-8):
+                times[solver] = (
+                    seconds if repeats < 3 else timed(partial(solve, solver, tolerance), repeats)[1]
+                )
                 break
     solver = min(times, key=times.get)
+    gap = best / plain.ridge_objective(design, data.label, solve("newton-cg", 1e-9)) - 1
+    assert abs(gap) < 1e-8, f"The two sides solved different problems, or ours stopped short: {gap}"
     return {
         "shape": name,
         "ratings": len(data),
@@ -85,6 +96,7 @@ def growth():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    encoding.FAR = 1e9  # No column's tails are compressed, so that both sides see the same numbers.
     jobs = sys.argv[1:] or ["peer", "paper", "growth"]
     if "peer" in jobs:
         show([beside_sklearn(*entry) for entry in (SHAPES | MORE_SHAPES).items()], 1)

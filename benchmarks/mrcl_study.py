@@ -22,7 +22,6 @@ def emopain_shape(seed):
 
 def time_study():
     data, paper = emopain_shape(0), br.MRCL.paper(min_ratings=1)
-    br.MRCL.paper(0.1, 0.1).fit(data)  # Loads the compiled kernels.
     _, seconds = timed(lambda: br.mrcl_study(data, models=[paper], baselines=[], n_jobs=-1))
     print(f"MRCL alone, 306 settings × 17 inner × 18 outer folds: {seconds:.0f} s", flush=True)
     _, seconds = timed(lambda: br.mrcl_study(data, models=["mrcl"], n_jobs=-1))

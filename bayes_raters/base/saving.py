@@ -59,12 +59,12 @@ def write_fit(fit: Fit, path: str | PathLike[str]) -> None:
 
 
 def _write_group(target: Any, group: Group) -> None:
-    """Ids that are not numbers become text, for other readers. The exact ids are in the document."""
+    """Ids that are not numbers become text, for other readers. The document has the exact ids."""
     coords = {
         dim: ((dim,), ids if ids.dtype.kind in "if" else np.array([_plain(v) for v in ids], object))
         for dim, ids in group.coords.items()
     }
-    for name, (dims, values) in (coords | group.variables).items():
+    for name, (dims, values) in {**coords, **group.variables}.items():
         for dim, size in zip(dims, values.shape, strict=True):
             if dim not in target.dimensions:
                 target.dimensions[dim] = size

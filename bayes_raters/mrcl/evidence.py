@@ -20,7 +20,7 @@ from bayes_raters.mrcl.design import Design
 from bayes_raters.mrcl.prior import Prior
 from bayes_raters.mrcl.solver import Point, Problem, find_mode
 
-_GAP = 1e-10
+_GAP = 1e-9
 _MAX_ROUNDS = 40
 _LONGEST_STEP = 0.7
 
