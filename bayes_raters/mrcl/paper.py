@@ -34,7 +34,8 @@ RHO1 = tuple(float(f"{k}e{n}") for n in range(-8, 1) for k in (1, 5))
 # Scales that stand for 0 and for a flat prior. A rater who only ever gave one label has no
 # finite intercept under a flat prior; this one stops it near ±16, where P(other label) ≈ 1e-7.
 _NONE, _FLAT = 1e-8, 1e4
-_TUNING_GAP = 1e-6
+_TUNING_GAP = 1e-5
+"""Tuning needs only the signs of held-out scores. The authors' solver stops at 2e-4 or more."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
