@@ -95,11 +95,7 @@ class Surface:
         for _ in range(_MAX_ROUNDS):
             visited.append((np.log(here.mode.scales[self.learned]), here.slope))
             step = np.linalg.solve(_with_secants(here.information, visited[-3:]), here.slope)
-            # A million ratings would pin a scale down far more finely than matters to any answer.
-            if (
-                here.slope @ step < 0.03
-                or np.abs(here.slope * step)[np.abs(step) > 0.02].sum() < 0.01
-            ):
+            if here.slope @ step < 0.03 or np.abs(step).max() < 0.005:
                 break
             here = self.near(here, np.exp(step / max(1, np.abs(step).max() / _LONGEST_STEP)))
         return replace(here, mode=find_mode(self.problem, here.mode.scales, _GAP, here.mode.theta))
