@@ -34,7 +34,9 @@ def test_the_adaptor_is_the_same_fit(data, named):
 def test_raters_are_routed_through_a_grid_search_and_a_pipeline(data):
     x = data.item_table.table.to_numpy()[data.item]
     with sklearn.config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(StandardScaler(), br.MRCLClassifier(item_effect=False))
+        pipeline = make_pipeline(
+            StandardScaler(), br.MRCLClassifier(item_effect=False, rater_scale=1e-4)
+        )
         search = GridSearchCV(pipeline, {"mrclclassifier__mean_scale": [1e-4, 1]}, cv=GroupKFold(3))
         search.fit(x, data.label, raters=data.rater, groups=data.item)
     assert search.best_params_ == {"mrclclassifier__mean_scale": 1}

@@ -45,7 +45,8 @@ def item_log_likelihood(
     variance = np.mean(item_scale**2, axis=0)[:, None]
     kept = (effects.var(axis=0).T / variance).clip(1e-6, 1).mean(axis=0)
     kept = np.minimum(kept, (totals.var(axis=0) / variance).clip(1e-6, 1).mean(axis=0))
-    points, mass = panel.quadrature(True, 11 if scores == 1 else 32)
+    points, mass = _nodes(scores)
+    z = points.T[..., None]
     result = np.empty((len(effects), len(first)))
     for draw, (eta, mean) in enumerate(item_means()):
         scale = item_scale[draw][:, None]
@@ -53,13 +54,25 @@ def item_log_likelihood(
         pull = growth / (kept + growth * (1 - kept))
         centre = pull * (effects.mean(axis=0).T - (1 - kept) * (mean - others.mean(axis=0)))
         width = 1.1 * np.sqrt(pull * kept * variance)
-        z = points[draw].T[..., None]
         effect = centre[:, None] + width[:, None] * z
         ratio = (z**2 - (effect / scale[:, None]) ** 2) / 2 + np.log(width / scale)[:, None]
         terms = log_likelihood(eta, effect) + ratio.sum(axis=0)
         top = terms.max(axis=0)
         result[draw] = top + np.log(mass @ np.exp(terms - top))
     return result
+
+
+def _nodes(scores: int) -> tuple[Floats, Floats]:
+    """Standard normal points, node × score, and their masses: Gauss's rule, or Sobol's points."""
+    if scores > 2:
+        from scipy.stats import qmc
+
+        half = qmc.MultivariateNormalQMC(np.zeros(scores), rng=0).random(32)
+        half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / 32)).T
+        return np.vstack([half, -half]), np.full(64, 1 / 64)
+    points, mass = np.polynomial.hermite_e.hermegauss(11 if scores == 1 else 6)
+    grid = np.array(list(np.ndindex((len(points),) * scores)))
+    return points[grid], (mass / mass.sum())[grid].prod(axis=1)
 
 
 def replicate(

@@ -83,10 +83,11 @@ def test_the_log_likelihood_integrates_each_items_effect_out(fit, data):
         )
 
 
-def test_the_softmax_log_likelihood_is_close_to_a_fine_integral():
-    data = br.simulate(30, 4, 2, 4, classes=3, item_scale=1.2, random_seed=0)
+@pytest.mark.parametrize("classes", [3, 4])
+def test_the_softmax_log_likelihood_is_close_to_a_fine_integral(classes):
+    data = br.simulate(30, 4, 2, 4, classes=classes, item_scale=1.2, random_seed=0)
     fit = br.MRCL(curves=False).sample(data, draws=200, tune=200, chains=2, random_seed=0)
-    x, noise, gaps = fit._rated().x, np.random.default_rng(0).normal(size=(4000, 1, 3)), []
+    x, noise, gaps = fit._rated().x, np.random.default_rng(0).normal(size=(4000, 1, classes)), []
     for draw in range(0, 200, 20):
         at = {name: values[0, draw] for name, values in fit.posterior.items()}
         score = at["intercepts"][data.rater] + np.einsum(
