@@ -120,8 +120,7 @@ def simulate_dawid_skene(
     typical = np.where(np.eye(classes, dtype=bool), accuracy, (1 - accuracy) / (classes - 1))
     confusion = np.stack([rng.dirichlet(10 * row, raters) for row in typical], axis=1)
     gold = rng.choice(classes, items, p=prevalence)
-    below = confusion.cumsum(axis=2)[rater, gold[item], :-1]
-    label = (rng.random((len(item), 1)) > below).sum(axis=1)
+    label = draw_labels(confusion[rater, gold[item]].T, rng)
     return Simulation(
         item, rater, label, Items(pd.DataFrame(index=_ids("item", items))),
         pd.DataFrame(index=_ids("rater", raters)), _labels(classes),
@@ -162,6 +161,11 @@ def simulate_weighted_vote(
         seconds=(seconds * rng.lognormal(0, 0.2, len(item))).round(1),
         gold=gold, truth={"accuracy": 0.9 * knows + (1 - 0.9 * knows) / classes},
     )  # fmt: skip
+
+
+def draw_labels(p: Floats, rng: np.random.Generator) -> Ints:
+    """The position of a random label for each column of probabilities."""
+    return (rng.random(p.shape[1]) > p.cumsum(axis=0)[:-1]).sum(axis=0)
 
 
 def _assign(rng: Any, items: int, raters: int, each: int, classes: int) -> tuple[Ints, Ints]:

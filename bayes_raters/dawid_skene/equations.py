@@ -18,6 +18,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.simulate import draw_labels
 from bayes_raters.dawid_skene.patterns import normalise
 
 CLARITY = 0.25
@@ -93,5 +94,4 @@ class Parameters:
     def simulate(self, item: Ints, rater: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """Draw a state for each item, and a label for each of these pairs of item and rater."""
         state = rng.choice(len(self.shares), item.max() + 1, p=self.shares)
-        below = self.responses.cumsum(axis=2)[rater, state[item], :-1]
-        return state, (rng.random((len(item), 1)) > below).sum(axis=1)
+        return state, draw_labels(self.responses[rater, state[item]].T, rng)

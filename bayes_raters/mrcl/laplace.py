@@ -8,9 +8,9 @@ import numpy as np
 
 from bayes_raters.base.scores import ratio
 from bayes_raters.data.arrays import Floats
+from bayes_raters.data.simulate import draw_labels
 from bayes_raters.mrcl.design import Coefficients, Design
 from bayes_raters.mrcl.evidence import Evidence, Surface, information_root
-from bayes_raters.mrcl.likelihoods.base import draw_labels
 from bayes_raters.mrcl.prior import Prior
 from bayes_raters.mrcl.solver import Point, Problem, find_mode
 

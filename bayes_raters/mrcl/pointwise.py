@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.mrcl.likelihoods.base import draw_labels
+from bayes_raters.data.simulate import draw_labels
 from bayes_raters.mrcl.panel import Panel, Scored, shifted
 
 _BLOCK = 200_000

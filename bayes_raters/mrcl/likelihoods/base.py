@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.arrays import Floats
 
 EXP_LIMIT = 300.0
 
@@ -16,11 +16,6 @@ EXP_LIMIT = 300.0
 def exp(x: Floats) -> Floats:
     """The exponential, held between bounds whose products stay finite."""
     return np.exp(np.minimum(np.maximum(x, -EXP_LIMIT), EXP_LIMIT))
-
-
-def draw_labels(p: Floats, rng: np.random.Generator) -> Ints:
-    """The position of a random label for each column of probabilities."""
-    return (rng.random(p.shape[1]) > p.cumsum(axis=0)[:-1]).sum(axis=0)
 
 
 @dataclass(frozen=True)
