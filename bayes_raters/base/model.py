@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from html import escape
+from math import inf, isfinite
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayes_raters.data.errors import InputError
@@ -59,6 +61,19 @@ class Model(ABC):
 
     def _repr_html_(self) -> str:
         return as_html(repr(self))
+
+
+def is_number(value: Any, least: float = -inf, most: float = inf) -> bool:
+    """Whether a setting is a finite number within these bounds. A boolean is not one."""
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    return real and isfinite(value) and least <= float(value) <= most
+
+
+def require_count(name: str, value: Any, least: int = 1) -> int:
+    """The value of an argument that must be a whole number of at least `least`."""
+    if not (isinstance(value, Integral) and is_number(value, least)):
+        raise InputError(f"{name} is {value!r}: give a whole number of at least {least}.")
+    return int(value)
 
 
 def as_html(text: str) -> str:

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL, Fit, most_probable, summarise
+from bayes_raters.base.model import require_count
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError
 from bayes_raters.data.ids import match
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import planning
@@ -94,7 +94,7 @@ class DawidSkeneFit(Fit):
         would help little.
         """
         proba = self.consensus_proba()
-        rows = np.argsort(self._rated_proba.max(axis=1), kind="stable")[: _count("n", n, 0)]
+        rows = np.argsort(self._rated_proba.max(axis=1), kind="stable")[: require_count("n", n, 0)]
         proba = proba.iloc[rows]
         label = most_probable(proba)
         chosen = proba.columns.get_indexer(label)[:, None] == np.arange(proba.shape[1])
@@ -122,8 +122,8 @@ class DawidSkeneFit(Fit):
         per_rater
             The most ratings to ask of one rater.
         """
-        data, classes, n = self.data, len(self.data.labels), _count("n", n, 0)
-        most = max(n, 1) if per_rater is None else _count("per_rater", per_rater, 1)
+        data, classes, n = self.data, len(self.data.labels), require_count("n", n, 0)
+        most = max(n, 1) if per_rater is None else require_count("per_rater", per_rater)
         mean = Parameters.at({name: self._mean(name)[None, None] for name in self.posterior}, 0, 0)
         states = np.tile(mean.shares.reshape(-1, classes), (len(data.items), 1, 1))
         states[data.rated] = self._states
@@ -261,9 +261,3 @@ class DawidSkeneFit(Fit):
         """Allow for the items that look like a class drawn at random."""
         misleading = self.model.misleading_share if self.model.hierarchical else 0
         return (1 - misleading) * states.sum(axis=1) + misleading * self._mean("prevalence")
-
-
-def _count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} is {value!r}: give a whole number of at least {least}.")
-    return int(value)

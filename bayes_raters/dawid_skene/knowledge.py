@@ -1,12 +1,12 @@
 """What a user may know beforehand: some items' labels, and some raters' records."""
 
 from collections.abc import Hashable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.model import is_number
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.ids import match
@@ -14,11 +14,6 @@ from bayes_raters.data.labels import locate
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.data.table import Table
 from bayes_raters.dawid_skene.priors import even_errors
-
-
-def is_number(value: Any) -> bool:
-    """Whether this is a finite number, and not a boolean."""
-    return isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value))
 
 
 def columns(table: Any, source: str, *roles: str) -> list[pd.Index]:
@@ -77,7 +72,7 @@ def plain_record(rater: Hashable, record: Any) -> dict[str, float] | list[list[f
     else:
         counts = np.array(record, object)
         square = counts.ndim == 2 and counts.shape[0] == counts.shape[1]
-        if square and all(is_number(count) and count >= 0 for count in counts.flat):
+        if square and all(is_number(count, 0) for count in counts.flat):
             return counts.astype(float).tolist()
     raise InputError(
         f"rater_priors for {listing([rater])} is {listing([record])}: give "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bayes_raters.base.model import Model
+from bayes_raters.base.model import Model, is_number
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
@@ -17,7 +17,7 @@ from bayes_raters.dawid_skene import priors
 from bayes_raters.dawid_skene.classic import maximum_likelihood
 from bayes_raters.dawid_skene.equations import CLARITY
 from bayes_raters.dawid_skene.fit import DawidSkeneFit
-from bayes_raters.dawid_skene.knowledge import is_number, plain_record, prior_answers, read_anchors
+from bayes_raters.dawid_skene.knowledge import plain_record, prior_answers, read_anchors
 from bayes_raters.dawid_skene.patterns import Patterns
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class DawidSkene(Model):
         self._require("hierarchical", (True, False))
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)
-            if not (is_number(value) and least <= value <= most):
+            if not is_number(value, least, most):
                 raise InputError(f"{name} is {value!r}: give a number from {least} to {most}.")
             if not self.hierarchical and value != getattr(DawidSkene, name):
                 raise InputError(f"The classic model has no {name}. Leave it out.")

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import Fit
-from bayes_raters.base.model import Model
+from bayes_raters.base.model import Model, is_number
 from bayes_raters.base.scores import ratio
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError
-
-
-def is_number(value: object, low: float = -np.inf, high: float = np.inf) -> bool:
-    """Whether a setting is a finite number within these bounds."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return False
-    return bool(np.isfinite(float(value))) and low <= float(value) <= high
 
 
 def winning_share(threshold: float) -> float:

@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.model import is_number
 from bayes_raters.base.scores import ratio
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.votes.attributes import Attributes, intra_rater_agreement, topics
 from bayes_raters.votes.record import weigh
-from bayes_raters.votes.shares import Vote, VoteFit, is_number, winning_share
+from bayes_raters.votes.shares import Vote, VoteFit, winning_share
 from bayes_raters.votes.times import durations, known, time_penalty, voting_order
 
 
