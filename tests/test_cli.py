@@ -16,7 +16,8 @@ import pandas as pd
 import pytest
 
 import bayes_raters as br
-from bayes_raters import catalogue, cli, cli_options
+from bayes_raters import catalogue, cli
+from bayes_raters.cli import flags, sources
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 COMMAND = [sys.executable, "-m", "bayes_raters"]
@@ -175,8 +176,8 @@ def test_a_study_writes_tables_and_figures_beside_the_users_own(run, line, files
 
 def test_every_option_of_the_readers_is_a_flag():
     for source, reader in [("Source", br.read_ratings), ("ItemsSource", br.read_items)]:
-        flags = set(signature(getattr(cli_options, source)).parameters)
-        assert flags - {"related", "related_label"} == set(signature(reader).parameters)
+        names = set(signature(getattr(sources, source)).parameters)
+        assert names - {"related", "related_label"} == set(signature(reader).parameters)
 
 
 def test_lists_take_commas_repeats_quotes_and_nothing(run):
@@ -200,15 +201,15 @@ def test_anchors_fix_labels_and_gold_alone_does_not(run, data):
     assert "lesion_001,suspicious,1.0" in run("consensus ratings.csv --anchors known.csv").out
 
 
-@pytest.mark.parametrize("flags", ["--related rushed.csv", "--related-label rushed"])
-def test_related_questions_reach_mrcl(run, flags):
+@pytest.mark.parametrize("related", ["--related rushed.csv", "--related-label rushed"])
+def test_related_questions_reach_mrcl(run, related):
     ratings = pd.read_csv("ratings.csv")
     rushed = np.where(ratings.pop("seconds") < 20, "yes", "no")
     ratings.assign(label=rushed).to_csv("rushed.csv", index=False)
     ratings.assign(rushed=rushed).to_csv("ratings.csv", index=False)
-    run(f"fit mrcl ratings.csv --items items.csv {flags} --out fit.nc")
-    related = br.load("fit.nc").data.related
-    assert related["rushed"].to_frame()["label"].tolist() == rushed.tolist()
+    run(f"fit mrcl ratings.csv --items items.csv {related} --out fit.nc")
+    saved = br.load("fit.nc").data.related
+    assert saved["rushed"].to_frame()["label"].tolist() == rushed.tolist()
 
 
 def test_formulas_stay_text_and_ids_come_back_as_written(run):
@@ -383,7 +384,7 @@ def test_help_and_version_load_nothing_heavy():
 
 
 def test_help_and_completion_offer_the_catalogues_models():
-    assert cli_options.MODELS.split(", ")[:-1] == list(catalogue.MODELS)
+    assert flags.MODELS.split(", ")[:-1] == list(catalogue.MODELS)
     asked = {"_BAYES_RATERS_COMPLETE": "complete_bash", "COMP_WORDS": "bayes-raters fit mr"}
     offered = subprocess.check_output(COMMAND, env=os.environ | asked | {"COMP_CWORD": "2"})
     assert offered.split() == [b"mrcl", b"mrcl-paper"]
@@ -427,11 +428,11 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_the_workers_quietly():
 
 def test_a_workers_warning_is_one_plain_line():
     script = (
-        "import warnings, joblib; from bayes_raters.cli_output import working\n"
-        "with working(2): joblib.Parallel(2)([joblib.delayed(warnings.warn)('not\\nconverged')])"
+        "import warnings, joblib; from bayes_raters.cli.processes import working\n"
+        "with working(2, None): joblib.Parallel(2)([joblib.delayed(warnings.warn)('a\\nb')])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stderr == "Warning: not converged\n"
+    assert done.stderr == "Warning: a b\n"
 
 
 def test_the_example_data_is_what_its_script_writes():

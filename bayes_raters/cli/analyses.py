@@ -1,0 +1,65 @@
+"""The commands that describe ratings: compare and agreement."""
+
+from typing import Annotated
+
+from typer import Option
+
+import bayes_raters as br
+from bayes_raters.cli import flags, results
+from bayes_raters.cli.messages import busy
+from bayes_raters.cli.processes import working
+from bayes_raters.cli.sources import Source
+
+
+def compare(
+    source: Source,
+    report: flags.ReportFile = None,
+    title: flags.Title = None,
+    models: flags.Models = None,
+    task: flags.Task = None,
+    target: Annotated[str, Option(help="Score against majority, gold or ratings.")] = "majority",
+    folds: flags.Folds = 5,
+    random_seed: flags.Seed = 0,
+    n_jobs: flags.Jobs = None,
+    json: flags.Json = False,
+) -> None:
+    """Compare models on held-out data, and say whether their differences are real."""
+    results.check_outputs([report], [*source.paths(), *(models or ())])
+    data = source.read()
+    with working(n_jobs, data) as work:
+        result = br.compare(data, task, folds, random_seed, models, target, **work)
+    try:
+        if report:
+            results.write_report(data, report, title or source.ratings.name, comparison=result)
+    finally:  # The comparison is shown even if the report cannot be written.
+        if json:
+            about = ("task", "target", "method", "best", "verdict", "table")
+            results.show_json({name: getattr(result, name) for name in about})
+        else:
+            results.show(result)
+
+
+def agreement(
+    source: Source,
+    coefficients: Annotated[
+        list[str] | None, flags.listed("Names or parts of names, such as alpha, kappa or icc.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Each subgroup apart: group, or an item or rater column."),
+    ] = None,
+    pairs: Annotated[bool, Option("--pairs", help="Each pair of raters apart.")] = False,
+    intervals: Annotated[bool, Option(help="Give 95% confidence intervals.")] = True,
+    json: flags.Json = False,
+) -> None:
+    """Measure how far raters agree: kappas, alpha, AC1 and ICCs."""
+    with busy("Measuring agreement"):
+        table = br.agreement(
+            source.read(), coefficients=coefficients, by=by, pairs=pairs, intervals=intervals
+        )
+    if json:
+        return results.show_json(table)
+    notes = table.pop("note")
+    lines = table.to_string(float_format="{:.3f}".format, na_rep="-").split("\n")
+    notes = ["note", *[""] * (len(lines) - len(notes) - 1), *notes]
+    results.show("\n".join(f"{a}  {b}".rstrip() for a, b in zip(lines, notes, strict=True)))

@@ -1,0 +1,61 @@
+"""The command's own process, and its workers."""
+
+import atexit
+import gc
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from typing import Any
+
+from bayes_raters.cli.messages import route_warnings
+
+
+def own_the_process() -> None:
+    """Settings that suit a command, and that a library must not force on its caller."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    # Imports make many objects and no garbage, so searching them, then and at exit, is wasted.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    route_warnings()
+    own_the_process()
+
+
+@contextmanager
+def working(asked: int | None, data: Any, passes: int = 1) -> Iterator[dict[str, Any]]:
+    """Yield the ``n_jobs`` and ``progress`` of a long call, and keep its workers' stderr plain."""
+    from joblib import Parallel, delayed, parallel_config
+
+    jobs = _jobs(data, passes) if asked is None else asked
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # Those that Ctrl-C cancels.
+    with parallel_config("loky", initializer=_start_worker):
+        if jobs not in (0, 1):
+            # Ctrl-C reaches every process, and only this one should answer. Workers that are
+            # started while it is ignored inherit that, so they are deaf even as they start up.
+            answer = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                started = Parallel(jobs, return_as="generator")([delayed(int)()])
+            finally:
+                signal.signal(signal.SIGINT, answer)
+            list(started)
+        yield {"n_jobs": jobs, "progress": sys.stderr.isatty()}
+
+
+def _jobs(data: Any, passes: int) -> int:
+    """The processes for so many comparisons: one, unless others would repay their start-up.
+
+    Each holds its own copy of a fit, so a large machine is not filled unasked.
+    """
+    from joblib import cpu_count
+
+    # A million is about the two or three seconds of fitting that starting workers costs.
+    work = passes * len(data) * (len(data.labels) - 1)
+    work *= 250 if data.item_table.has_features else 1
+    return min(cpu_count(), 5) if work >= 1_000_000 else 1

@@ -1,0 +1,115 @@
+"""A command's results, on stdout or in files."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bayes_raters as br
+from bayes_raters.base.files import check_writable, replacing
+from bayes_raters.cli.messages import busy, inert, log, say
+from bayes_raters.data.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A spreadsheet runs a cell that starts like this, unless it is a number or signs alone.
+_FORMULA = re.compile(r"(?![+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?\Z|[+/-]+\Z)\s*[=+@＝＋＠－-]")
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse, before any work, a file that cannot be written or that the command also needs."""
+    sources = [Path(path).expanduser() for path in inputs if path]
+    targets = [check_writable(path) for path in outputs if path]
+    for target in targets:
+        if target.exists() and any(path.exists() and path.samefile(target) for path in sources):
+            raise InputError(
+                f"Cannot write {target}: it is one of the inputs. Choose another name."
+            )
+        if target.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+            raise InputError(f"Cannot write {target} in that format. Tables are written as .csv.")
+        if targets.count(target) > 1:
+            raise InputError(f"Cannot write two results to {target}. Give each its own name.")
+
+
+def show(text: object) -> None:
+    """Print a result that is meant for reading."""
+    _write(inert(str(text)) + "\n")
+
+
+def show_json(result: Any, path: Path | None = None) -> None:
+    """Print a result as strict JSON. A table is a list of its rows."""
+    _write(json.dumps(_plain(result), ensure_ascii=False, default=str) + "\n", path)
+
+
+def show_labels(proba: pd.DataFrame, every: bool, as_json: bool, path: Path | None) -> None:
+    """Print each item's most probable label with its probability, and perhaps `every` label's."""
+    from bayes_raters.base.fit import most_probable
+
+    table = most_probable(proba).to_frame()
+    figures = proba if as_json else proba.round(6)
+    table["probability"] = figures.max(axis=1)
+    if every:
+        table = table.join(figures.add_prefix("probability_"))
+    (show_json if as_json else write_csv)(table.rename_axis("item"), path)
+
+
+def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
+    """Write a table in which no text can be taken for a spreadsheet's formula."""
+    changed: dict[str, None] = {}
+
+    def as_text(value: Any) -> Any:
+        if isinstance(value, str) and _FORMULA.match(value):
+            changed[value] = None
+            return f"'{value}"
+        return value
+
+    flat = _flat(table).rename(columns=as_text)
+    for name in flat.select_dtypes(exclude=["number", "bool"]):
+        flat[name] = flat[name].astype(object).map(as_text)
+    if changed:
+        log.warning(
+            f"A spreadsheet would run {listing(changed, 3)} as a formula, so the CSV has a ' "
+            "before such text. --json gives it unchanged."
+        )
+    _write(flat.to_csv(index=False, lineterminator="\n"), path)
+
+
+def write_report(data: Any, path: Path, title: str, **results: Any) -> None:
+    """Write the HTML report, and say so."""
+    with busy("Writing the report"):
+        br.write_report(data, path, title=title, **results)
+    say(f"Wrote {path}")
+
+
+def _write(text: str, path: Path | None = None) -> None:
+    if path is None:
+        print(text, end="", flush=True)
+    else:
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its named index as ordinary columns."""
+    if not any(table.index.names):
+        return table.copy()
+    names = [f"{name}_" if name in table.columns else name for name in table.index.names]
+    return table.rename_axis(index=names).reset_index()
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "columns"):
+        value = _flat(value).to_dict("records")
+    match value:
+        case dict():
+            return {str(key): _plain(entry) for key, entry in value.items()}
+        case list() | tuple():
+            return [_plain(entry) for entry in value]
+        case float():
+            return value if math.isfinite(value) else None
+    return _plain(value.item()) if hasattr(value, "item") else value
