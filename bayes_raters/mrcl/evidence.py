@@ -94,10 +94,10 @@ class Surface:
         here = self.at(np.where(prior.learned, prior.value / 2, prior.value))
         for _ in range(_MAX_ROUNDS):
             visited.append((np.log(here.mode.scales[self.learned]), here.slope))
-            step = np.linalg.solve(_with_secants(here.information, visited[-3:]), here.slope)
+            step = _step(_with_secants(here.information, visited[-3:]), here.slope)
             if here.slope @ step < 0.03 or np.abs(step).max() < 0.005:
                 break
-            here = self.near(here, np.exp(step / max(1, np.abs(step).max() / _LONGEST_STEP)))
+            here = self.near(here, np.exp(step))
         return replace(here, mode=find_mode(self.problem, here.mode.scales, _GAP, here.mode.theta))
 
 
@@ -106,6 +106,23 @@ def best_mode(problem: Problem, prior: Prior) -> Point:
     if prior.learned.any():
         return Surface(problem, prior).best().mode
     return find_mode(problem, prior.value, _GAP)
+
+
+def _step(curvature: Floats, slope: Floats) -> Floats:
+    """Newton's step in the log scales. One that would go far is held back, and the rest adapt.
+
+    Far below the start, Newton's δ overshoots, and MacKay's −½ log(1 − 2δ) is about right.
+    """
+    step, free = np.zeros(len(slope)), np.ones(len(slope), bool)
+    while free.any():
+        left = slope - curvature[:, ~free] @ step[~free]
+        step[free] = np.linalg.solve(curvature[np.ix_(free, free)], left[free])
+        far = np.argmax(np.abs(step) * free)
+        if abs(step[far]) <= _LONGEST_STEP or not free[far]:
+            break
+        down = max(_LONGEST_STEP, np.log1p(2 * abs(step[far])) / 2)
+        step[far], free[far] = _LONGEST_STEP if step[far] > 0 else -down, False
+    return step
 
 
 def _with_secants(curvature: Floats, visited: list[tuple[Floats, Floats]]) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from bayes_raters.base.diagnostics import ConvergenceWarning
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl.design import Coefficients, Design
+from bayes_raters.mrcl.overlap import Overlap
 from bayes_raters.mrcl.prior import Scale
 from bayes_raters.mrcl.rater_blocks import Solve
 from bayes_raters.mrcl.terms import Factor, ItemTerm, RaterTerm, Slots, Term
@@ -48,15 +49,24 @@ class Problem:
         self.target = (label == np.arange(self.likelihood.classes)[:, None]) * self.weight
         self.observed = label * slots.size + np.arange(slots.size)
         self.offset = 0.0 if offset is None else slots.fill(offset).T
+        self.overlap = None
+        if curves := design.columns.get(Scale.CURVE):
+            by_item = np.bincount(design.item, design.weight, len(x))
+            self.overlap = Overlap(self.rater_terms[0].x, curves.matrix, by_item, self.scale)
 
-    def forward(self, theta: Floats) -> Floats:
-        """Predictors, slot × channel × batch, from coefficients, size × batch."""
-        shape = self.slots.size, -1, theta.shape[1]
-        parts = [term.forward(theta[rows]).reshape(shape) for term, rows in self.terms]
-        split = len(self.rater_terms)
-        eta = parts[0] if split == 1 else np.concatenate(parts[:split], axis=1)
-        for part in parts[split:]:
-            eta[:, : part.shape[1]] += part
+    def forward(self, theta: Floats, information: Floats | None = None) -> Floats:
+        """Predictors, slot × channel × batch, from coefficients, size × batch.
+
+        Each slot's `information`, if given, multiplies them while they are still in the cache.
+        """
+        eta = np.zeros((self.slots.size, self.likelihood.channels, theta.shape[1]))
+        batches = zip(*(term.forward(theta[rows]) for term, rows in self.terms), strict=True)
+        for (_, where, _), parts in zip(self.slots.batches, batches, strict=True):
+            own = eta[where]
+            for (term, _), part in zip(self.terms, parts, strict=True):
+                own[:, term.channels] += part.reshape(len(own), -1, own.shape[2])
+            if information is not None:
+                (np.multiply if own.shape[1] == 1 else np.matmul)(information[where], own, out=own)
         return eta
 
     def backward(self, values: Floats) -> Floats:
@@ -135,8 +145,7 @@ class Point:
 
     def hessian_times(self, vectors: Floats) -> Floats:
         """The Hessian, never formed, times each column."""
-        eta = self.problem.forward(vectors)
-        curved = self.information * eta if eta.shape[1] == 1 else self.information @ eta
+        curved = self.problem.forward(vectors, self.information)
         return self.problem.backward(curved) + self.precision[:, None] * vectors
 
     @cached_property
@@ -149,6 +158,9 @@ class Point:
             parts = (f.solve(right[rows]) for f, (_, rows) in zip(factors, terms, strict=True))
             return np.concatenate([part.reshape(-1, right.shape[1]) for part in parts])
 
+        if overlap := self.problem.overlap:
+            information = self.curvature(terms[0][0].channels).sum()
+            return Factor(overlap.improve(solve, information, self.scales))
         return Factor(solve, exact=len(factors) == 1 and factors[0].exact)
 
     def solve(self, right: Floats, tolerance: float, start: Floats | None = None) -> Floats:

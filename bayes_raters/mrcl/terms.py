@@ -1,9 +1,13 @@
 """The terms of the linear predictor, each as an operator with its own part of the Hessian.
 
 Coefficients are size × batch, and predictors are slot × channel × batch. A slot holds a rating
-or padding, so that raters with similar counts form one array and one batched product.
+or padding, so that raters with similar counts form one array and one batched product. Padding has
+no weight, so its predictors mean nothing.
 """
 
+from collections.abc import Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -31,11 +35,11 @@ class Term(Protocol):
     scale: Ints
     """The `Scale` of each coefficient."""
 
-    def forward(self, theta: Floats) -> Floats:
-        """The term's part of each slot's predictors, with channel and batch in one axis."""
+    def forward(self, theta: Floats) -> Iterator[Floats]:
+        """The term's part of the predictors, for each of `Slots.batches` in turn."""
 
     def backward(self, values: Floats) -> Floats:
-        """The transpose of `forward`."""
+        """The transpose of `forward`, with channel and batch in one axis."""
 
     def factor(self, weight: Floats, scales: Floats) -> Factor:
         """Invert the term's own Hessian, or nearly, given one curvature for each slot."""
@@ -114,12 +118,11 @@ class RaterTerm:
         """The transpose of `_inherited`."""
         return (self.covariates.T @ own.reshape(len(own), -1)).reshape(-1, *own.shape[1:])
 
-    def forward(self, theta: Floats) -> Floats:
+    def forward(self, theta: Floats) -> Iterator[Floats]:
         shared, own = self._split(theta)
-        total, eta = own + self._inherited(shared), np.empty((self.slots.size, own.shape[2]))
-        for (raters, where, length), block in zip(self.slots.batches, self.blocks, strict=True):
-            np.matmul(block.x, total[raters], out=eta[where].reshape(len(block.x), length, -1))
-        return eta
+        total = own + self._inherited(shared)
+        for (raters, _, _), block in zip(self.slots.batches, self.blocks, strict=True):
+            yield block.x @ total[raters]
 
     def backward(self, values: Floats) -> Floats:
         theta = np.empty((self.row_scale.size, values.shape[1]))
@@ -166,25 +169,26 @@ class ItemTerm:
     """What adds to an item's score for all raters alike: each of the design's columns."""
 
     def __init__(self, design: Design, slots: Slots) -> None:
-        from scipy.sparse import csr_array
+        from scipy.sparse import csc_array
 
         self.width = design.likelihood.scores
         self.channels = slice(0, self.width)
-        self.columns = design.columns
+        self.columns, self.slots = design.columns, slots
         counts = [columns.count for columns in self.columns.values()]
         self.row_scale, self.cuts = np.repeat(list(self.columns), counts), np.cumsum(counts)[:-1]
         self.scale = self.row_scale.repeat(self.width)
         entries = slots.real, slots.item, np.arange(slots.size + 1)
-        self.to_slots = csr_array(entries, shape=(slots.size, len(design.x)))
-        self.to_items = self.to_slots.T
+        self.to_items = csc_array(entries, shape=(len(design.x), slots.size))
 
     def split(self, theta: Floats) -> dict[Scale, Floats]:
         """The coefficients of each set of columns."""
         parts = np.split(theta.reshape(len(self.row_scale), -1), self.cuts)
         return dict(zip(self.columns, parts, strict=True))
 
-    def forward(self, theta: Floats) -> Floats:
-        return self.to_slots @ sum(self.columns[s].times(t) for s, t in self.split(theta).items())
+    def forward(self, theta: Floats) -> Iterator[Floats]:
+        scores = reduce(iadd, (self.columns[s].times(t) for s, t in self.split(theta).items()))
+        for _, where, _ in self.slots.batches:
+            yield scores.take(self.slots.item[where], axis=0)
 
     def backward(self, values: Floats) -> Floats:
         by_item = self.to_items @ values
@@ -192,6 +196,11 @@ class ItemTerm:
 
     def factor(self, weight: Floats, scales: Floats) -> Factor:
         by_item = self.to_items @ weight
-        diagonal = np.concatenate([c.information(by_item) for c in self.columns.values()])
+        diagonal = np.concatenate(
+            [  # Dense columns are the curves, which overlap.py takes over.
+                np.zeros(c.count) if c.dense else c.information(by_item)
+                for c in self.columns.values()
+            ]
+        )
         diagonal += (scales**-2.0)[self.row_scale]
         return Factor(lambda right: right.reshape(len(diagonal), -1) / diagonal[:, None])
