@@ -68,20 +68,26 @@ class Anova:
         return min(normal[0], robust[0]), max(normal[1], robust[1])
 
     def _random_raters_interval(self) -> tuple[float, float]:
-        """The doubt about items, from ICC(3,1), and about raters, on a grid of quantiles."""
-        from scipy.special import fdtri, ndtri
+        """The doubts about ICC(3,1) and about the raters' variance, added in quadrature (MOVER)."""
+        from scipy.special import fdtri
 
-        items, noise, raters = self._two_way
-        quantiles = (np.arange(200) + 0.5) / 200
-        ends = np.log(_f_ratio(np.array(self.interval(3)), items.load))
-        spread = np.diff(ends) / (2 * ndtri(_TAILS[0]))
-        between = (np.exp(ends.mean() + spread * ndtri(quantiles)) - 1) / items.load
+        _, noise, raters = self._two_way
         # On a coarse scale two raters' means can tie exactly, which does not prove them equal.
-        grain = np.square(np.diff(self.values)).min() / len(self._residuals)
+        step = np.abs(np.diff(self.values)).min()
+        grain = step**2 / len(self._residuals)
         f = (raters.mean_square + grain / 4) / (noise.mean_square + grain)
-        offsets = (f / fdtri(raters.freedom, noise.freedom, quantiles) - 1) / raters.load
-        total = np.add.outer(between + 1, np.maximum(offsets, 0))
-        lower, upper = np.quantile(between[:, None] / total, _TAILS[::-1])
+        f /= np.append(1, fdtri(raters.freedom, noise.freedom, _TAILS[::-1]))
+        offsets = np.maximum(f - 1, 0) / raters.load  # as a multiple of the noise
+        consistency = np.array([self.estimate(3), *self.interval(3)])[:, None]
+        # Rows and columns both run: the estimate, the lower end, the upper end.
+        icc = consistency / (1 + offsets * (1 - consistency))
+        # Raters' means can differ only by whole steps on some items, which shows as noise. Were
+        # raters in general more alike than these, that noise would go too. It averages out over
+        # many raters.
+        forced = np.minimum(step * np.sqrt(offsets / (np.pi * max(noise.mean_square, _TINY))), 1)
+        icc[:, 2] += (1 - icc[:, 2]) * (forced[0] - forced[2]) / raters.freedom
+        down, up = np.hypot(icc[1:, 0] - icc[0, 0], icc[0, 1:] - icc[0, 0])
+        lower, upper = np.clip([icc[0, 0] - down, icc[0, 0] + up], icc.min(), icc.max())
         return min(lower, self.estimate(2)), max(upper, self.estimate(2))
 
     def of_mean(self, single: float) -> float:
@@ -198,10 +204,6 @@ class Anova:
             terms(score, sizes, total),
             np.square(self.values - mean),
         )
-
-
-def _f_ratio(correlation: Floats, load: float) -> Floats:
-    return np.maximum(1 + load * correlation / np.maximum(1 - correlation, _TINY), 1e-6)
 
 
 def _count_panels(item: Ints, rater: Ints, items: int, raters: int) -> int:

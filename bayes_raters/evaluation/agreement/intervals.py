@@ -3,7 +3,7 @@
 The variance is the delta method's, which is what resampling items approaches. Alone it fails
 where it matters most: a study that happens to hold no disagreement, or no agreement on a rare
 label, shows no variance at all. So, as Agresti and Coull do for a proportion, two imaginary
-items join the real ones, and the interval is formed on Fisher's z scale.
+pairs of ratings join the real ones, and the interval is formed on Fisher's z scale.
 """
 
 from dataclasses import dataclass
@@ -72,8 +72,8 @@ def _imaginary_items(
 ) -> tuple[Floats, Floats, Floats]:
     """The observed and chance disagreement of each imaginary item, and its weight.
 
-    One item's weight is shared by unanimous items, one for each label. Another's is shared by
-    split items: between neighbouring labels or, if all are equally far apart, between all.
+    The weight of two ratings is shared by unanimous items, one for each label. That of two more is
+    shared by split items: between neighbouring labels or, if all are equally far apart, all.
     """
     size, steps = len(distance), np.diagonal(distance, 1)
     if np.ptp(distance[distance > 0]) > 0:
@@ -83,5 +83,5 @@ def _imaginary_items(
     return (
         np.concatenate([np.zeros(size), observed * raters / (raters - 1)]),
         np.concatenate([label_terms, chance]),
-        np.repeat([1 / size, 1 / len(observed)], [size, len(observed)]),
+        np.repeat([1 / size, 1 / len(observed)], [size, len(observed)]) * 2 / raters,
     )
