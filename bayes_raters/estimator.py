@@ -24,8 +24,8 @@ _CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": float, "ensure_all_f
 class MRCLClassifier(ClassifierMixin, BaseEstimator):
     """Learns from a row per rating, and predicts the consensus of a panel.
 
-    The parameters are those of `MRCL`. With ``likelihood="ordinal"``, the labels' sorted order is
-    their order. After `fit`, ``fit_`` answers every question that an MRCL fit does.
+    The parameters are those of `MRCL`. Labels have an order if they are an ordered categorical, or
+    numbers with ``likelihood="ordinal"``. After `fit`, ``fit_`` is the whole MRCL fit.
 
     Examples
     --------
@@ -61,20 +61,25 @@ class MRCLClassifier(ClassifierMixin, BaseEstimator):
         Without `raters`, one rater gave every label. Without `items`, rows with the same features
         are ratings of the same item.
         """
+        given = getattr(y, "dtype", None)
         X, y = validate_data(self, X, y, **_CHECKS)
         check_classification_targets(y)
         check_consistent_length(y, raters, items)
-        self.classes_, label = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique(y)
+        labels = pd.Index(self.classes_, name="label")
+        ordered = self.likelihood == "ordinal" and labels.dtype.kind in "biuf"
+        if isinstance(given, pd.CategoricalDtype) and given.ordered:
+            labels, ordered = labels[given.categories.get_indexer(labels).argsort()], True
         rater, names = _codes(np.zeros(len(y), int) if raters is None else raters, "raters")
         rows = _same_rows(X)
         item = rows if items is None else _codes(items, "items")[0]
         first = np.unique(item, return_index=True)[1]
         if (rows != rows[first][item]).any():
             raise InputError("An item has different features in different rows. Check items=.")
+        panel = pd.DataFrame(index=names.rename("rater"))
         data = Ratings(
-            item, rater, label, self._items(X[first]), pd.DataFrame(index=names.rename("rater")),
-            pd.Index(self.classes_, name="label"), ordered=self.likelihood == "ordinal",
-        )  # fmt: skip
+            item, rater, labels.get_indexer(y), self._items(X[first]), panel, labels, ordered
+        )
         self.fit_ = MRCL(**self.get_params()).fit(data)
         return self
 
@@ -82,7 +87,7 @@ class MRCLClassifier(ClassifierMixin, BaseEstimator):
         """The probability that a panel's majority picks each of ``classes_``."""
         check_is_fitted(self)
         items = self._items(validate_data(self, X, reset=False, **_CHECKS))
-        return self.fit_.predict_proba(items).to_numpy(copy=True)
+        return self.fit_.predict_proba(items).reindex(columns=self.classes_).to_numpy(copy=True)
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable consensus."""

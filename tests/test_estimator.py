@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -54,3 +55,13 @@ def test_sparse_rows_from_a_vectoriser_are_matched_into_items():
 def test_an_item_with_two_sets_of_features_is_refused():
     with pytest.raises(br.InputError, match="different features"):
         br.MRCLClassifier().fit([[1.0], [2.0]], [0, 1], items=["a", "a"])
+
+
+def test_ordinal_words_take_their_categoricals_order_and_never_the_alphabets():
+    x, grades = np.linspace(0, 1, 60)[:, None], ["low", "medium", "high"]
+    y = pd.Series(pd.Categorical(np.repeat(grades, 20), grades, ordered=True))
+    estimator = br.MRCLClassifier(likelihood="ordinal", curves=False).fit(x, y)
+    assert estimator.predict([[0], [0.5], [1]]).tolist() == grades
+    assert estimator.classes_.tolist() == sorted(grades)
+    with pytest.raises(br.InputError, match="order"):
+        estimator.fit(x, y.astype(str))
