@@ -5,7 +5,8 @@
 Each design is simulated many times from one population, whose groups differ in their features and
 in what the features mean. There are two truths. "fitted" is what the models fitted in a study's
 folds score on 20,000 fresh items. "method" is the mean estimate over all studies: what a method
-scores on average when it is trained afresh. The votes learn nothing, so for them these are one.
+scores on average when it is trained afresh. On rated items the votes carry nothing over to fresh
+ones, so for them the two are one.
 """
 
 import sys
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_raters as br
-from bayes_raters.base.scores import leaders, majority
+from bayes_raters.base.scores import majority
 from bayes_raters.data.items import Items
 from bayes_raters.evaluation.answers import Answer
 from bayes_raters.evaluation.baselines import CommonestLabel
@@ -65,14 +66,13 @@ def study(sizes, rng):
     return br.Ratings(item, rater, label, items, pd.DataFrame(raters), pd.Index([0, 1]))
 
 
-def fresh_scores(fits, fold_sizes, fresh):
+def fresh_scores(fits, fold_sizes, fresh, truth):
     """The scores of each fold's fit on its share of the fresh items."""
     cuts = (fold_sizes.cumsum() * FRESH // fold_sizes.sum())[:-1]
     parts = zip(fits, np.split(np.arange(FRESH), cuts), strict=True)
     proba = np.vstack([fit.predict_proba(fresh.item_table.take(rows)) for fit, rows in parts])
-    answer = Answer(proba, leaders(proba) / leaders(proba).sum(axis=1, keepdims=True))
-    scores = jackknife(answer, majority(fresh.votes), np.arange(FRESH) % 2)
-    return np.array([scores[name].estimate for name in SCORES])
+    scores = jackknife(Answer.of(proba), truth, np.arange(FRESH) % 2)
+    return [scores[name].estimate for name in SCORES]
 
 
 def intervals(result):
@@ -89,22 +89,26 @@ def intervals(result):
 
 def coverage(task, sizes, studies):
     """For each kind of truth, the coverage by score and interval."""
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng(0)
     fresh = study([1] * FRESH if len(sizes) > 1 else [FRESH], rng)
-    pair = [br.WeightedVote(), br.MajorityVote()]
     if task == "new_items":
-        pair = [br.Baseline(labels="pooled"), br.Baseline()]
-    found, fitted = [], []
+        pair, learners = [br.Baseline(labels="pooled"), br.Baseline()], NAMES
+        truth = majority(fresh.votes)
+    else:  # A fold holds out at most one of an item's ratings.
+        pair, learners = [br.WeightedVote(), br.MajorityVote()], NAMES[2:]
+        truth = fresh.label[::PANEL]
+    found, learned = [], []
     for seed in range(studies):
         models = dict(zip(NAMES, map(Recording, [*pair, CommonestLabel()]), strict=True))
         result = br.compare(study(sizes, rng), task, random_seed=seed, models=models)
         found.append(intervals(result))
-        if task == "new_items":
-            folds = np.bincount(result.cases.fold)
-            true = np.column_stack([fresh_scores(m.fits, folds, fresh) for m in models.values()])
-            fitted.append(true - np.outer(true[:, 0], [0, 1, 1]))
+        folds = np.bincount(result.cases.fold)
+        learned.append([fresh_scores(models[n].fits, folds, fresh, truth) for n in learners])
     estimate, lower, upper = np.moveaxis(np.array(found, float), -1, 0)
-    truths = ({"fitted": np.array(fitted)} if fitted else {}) | {"method": estimate.mean(axis=0)}
+    method = estimate.mean(axis=0)
+    fitted = np.tile(method + method[:, :1] * [0, 1, 1], (studies, 1, 1))
+    fitted[..., -len(learners) :] = np.swapaxes(learned, 1, 2)
+    truths = {"fitted": fitted - fitted[..., :1] * [0, 1, 1], "method": method}
     return {kind: ((lower <= true) & (true <= upper)).mean(axis=0) for kind, true in truths.items()}
 
 

@@ -1,7 +1,7 @@
 """Asking any fit, ours or a user's, about a fold's items."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,13 @@ class Answer:
     choice: Floats
     carried: bool = False
 
-    def without_ties(self) -> "Answer":
+    @classmethod
+    def of(cls, proba: Floats) -> Self:
+        """Choose the most probable labels."""
+        top = leaders(proba)
+        return cls(proba, top / top.sum(axis=1, keepdims=True))
+
+    def without_ties(self) -> Self:
         """The same, with every tie going to the earliest label."""
         return replace(self, choice=np.eye(self.choice.shape[1])[majority(self.choice)])
 
@@ -49,12 +55,12 @@ def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
         train = data.take(split.visible)
         rated = _probabilities(fit.consensus_proba(), data.items[train.rated], data.labels)
         if not split.new:
-            return _most_probable(rated[np.searchsorted(train.rated, split.items)])
+            return Answer.of(rated[np.searchsorted(train.rated, split.items)])
         fit = Baseline().learn(train, rated)
     items = data.item_table.take(split.items)
     asked = items if isinstance(fit, Fit | BaselineFit) else _as_users_see(items)
     proba = _probabilities(fit.predict_proba(asked), items.ids, data.labels)
-    return replace(_most_probable(proba), carried=from_ratings)
+    return replace(Answer.of(proba), carried=from_ratings)
 
 
 def rating_answer(
@@ -65,7 +71,7 @@ def rating_answer(
     if uses_features(model, fit) and hasattr(fit, "predict_ratings"):
         asked = replace(data.take(rows), label=np.zeros_like(rows), related={})
         proba = fit.predict_ratings(asked)
-        return _most_probable(_probabilities(proba, pd.RangeIndex(len(rows)), data.labels))
+        return Answer.of(_probabilities(proba, pd.RangeIndex(len(rows)), data.labels))
     items = items or item_answer(model, fit, data, split)
     item = np.searchsorted(split.items, data.item[rows])
     return Answer(items.proba[item], items.choice[item], items.carried)
@@ -85,11 +91,6 @@ def held_out_rows(data: Ratings, split: Split) -> Ints:
 def uses_features(model: Any, fit: Any) -> bool:
     """Whether a fit can predict items that it has not seen."""
     return getattr(model, "uses_features", hasattr(fit, "predict_proba"))
-
-
-def _most_probable(proba: Floats) -> Answer:
-    top = leaders(proba)
-    return Answer(proba, top / top.sum(axis=1, keepdims=True))
 
 
 def _as_users_see(items: Items) -> pd.DataFrame | Items:

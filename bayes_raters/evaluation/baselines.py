@@ -11,20 +11,17 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import item_folds
+from bayes_raters.base.model import is_number
 from bayes_raters.base.scores import leaders, majority
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.checks import require_choice
 from bayes_raters.evaluation.ridge import fit_ridge, tune_ridges
 
 LEARNERS = ("logistic", "forest", "boosting")
-_CHOICES = {
-    "learner": LEARNERS,
-    "labels": ("majority", "per-rater", "pooled"),
-    "ties": ("drop", "earliest"),
-}
 
 
 @dataclass(frozen=True)
@@ -61,11 +58,15 @@ class Baseline:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise InputError(f"{name} is {value!r}: give one of {', '.join(choices)}.")
-        if self.learner == "logistic" and set(self.settings) - {"rho"}:
-            raise InputError(f"The logistic has one setting, rho, not {dict(self.settings)}.")
+        require_choice("learner", self.learner, LEARNERS)
+        require_choice("labels", self.labels, ("majority", "per-rater", "pooled"))
+        require_choice("ties", self.ties, ("drop", "earliest"))
+        if not isinstance(self.settings, Mapping):
+            raise InputError(f"settings is {self.settings!r}: give a dictionary.")
+        if self.learner != "logistic":
+            self._estimator()
+        elif set(self.settings) - {"rho"} or not is_number(self.settings.get("rho", 1), 1e-12):
+            raise InputError(f"settings is {self.settings!r}: the logistic takes one, rho > 0.")
 
     @property
     def name(self) -> str:
@@ -117,7 +118,10 @@ class Baseline:
         if self.learner == "boosting":
             kind = GradientBoostingClassifier
             quick = {"n_estimators": 50, "learning_rate": 0.2, "max_features": "sqrt"}
-        return kind(**{"random_state": 0, **quick, **self.settings})
+        try:
+            return kind(random_state=0, **quick).set_params(**self.settings)
+        except ValueError as error:
+            raise InputError(f"settings of the {self.learner}: {error}") from error
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +152,7 @@ class BaselineFit:
             return self._proba(items)[row]
         x = self.encoder.matrix(items)
         member = self.data.raters[self.data.rater_counts > 0].get_indexer(data.raters)[data.rater]
-        proba = np.tile(_frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
+        proba = np.tile(frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
         for number, own in _by_rater(member).items():
             if number >= 0:
                 proba[own] = self.members[number].predict_proba(x[row[own]])
@@ -173,7 +177,7 @@ class CommonestLabel:
     def fit(self, data: Ratings) -> _Commonest:
         """Count the majority labels."""
         votes = data.votes[data.rated]
-        return _Commonest(data, _frequencies(leaders(votes[_settled(votes)]).sum(axis=0)))
+        return _Commonest(data, frequencies(leaders(votes[_settled(votes)]).sum(axis=0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +192,7 @@ class _Commonest:
         return self.predict_proba(self.data.rated)
 
     def predict_ratings(self, data: Ratings) -> Floats:
-        return np.tile(_frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
+        return np.tile(frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,7 +230,8 @@ def _settled(support: np.ndarray) -> Ints:
     return rows if len(rows) else np.arange(len(support))
 
 
-def _frequencies(counts: Ints) -> Floats:
+def frequencies(counts: Ints) -> Floats:
+    """Each label's share, with half a count added so that none is impossible."""
     return (counts + 0.5) / (counts + 0.5).sum()
 
 

@@ -1,8 +1,6 @@
 """Compare models on the same held-out data."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -12,10 +10,10 @@ from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import item_answer, rating_answer
 from bayes_raters.evaluation.baselines import Baseline, CommonestLabel
 from bayes_raters.evaluation.cases import Cases
+from bayes_raters.evaluation.checks import prepared
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
 from bayes_raters.evaluation.loop import cross_validate
 from bayes_raters.evaluation.splits import choose_task, make_splits
-from bayes_raters.votes.times import durations
 
 type Models = Mapping[str, Any] | Iterable[Any]
 
@@ -66,20 +64,6 @@ def compare(
     return Comparison(data, task, target, cases, {n: cases.join(a) for n, a in answers.items()})
 
 
-def prepared(data: Ratings, random_seed: int | None) -> Ratings:
-    """The ratings, checked, with durations fixed before holding some out would lengthen them."""
-    if not isinstance(data, Ratings):
-        raise InputError(
-            f"The data is a {type(data).__name__}: pass it through br.Ratings.from_long or "
-            "br.read_ratings first."
-        )
-    if random_seed is not None and not (
-        isinstance(random_seed, Integral) and 0 <= int(random_seed) < 2**32
-    ):
-        raise InputError(f"random_seed is {random_seed!r}: give a whole number from 0 to 2³² − 1.")
-    return data if data.timestamp is None else replace(data, seconds=durations(data))
-
-
 def default_models(data: Ratings, target: str) -> Models:
     """The package's models that the data allows, or for single ratings MRCL and its rivals."""
     if target == "ratings":
@@ -88,13 +72,14 @@ def default_models(data: Ratings, target: str) -> Models:
     return ["mrcl", *aggregators] if data.item_table.has_features else aggregators
 
 
-def named_models(models: Models) -> dict[str, Any]:
-    """Models by name, with catalogue names and specs read and the commonest label added."""
+def named_models(models: Models, added: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Models by name, with names and specs read, then those `added` and the commonest label."""
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
     else:
         several = isinstance(models, Iterable) and not isinstance(models, str)
         pairs = [(_name(model), model) for model in (models if several else [models])]
+    pairs += (added or {}).items()
     named = {}
     for name, given in pairs:
         model = read_model(given) if isinstance(given, str | PathLike) else given

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 
@@ -12,15 +12,24 @@ import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.folds import has_groups, item_units
+from bayes_raters.base.model import require_count
 from bayes_raters.base.scores import majority
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import Answer
+from bayes_raters.evaluation.baselines import frequencies
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.intervals import SCORES, SHARED_TRAINING, Jackknife, jackknife
+from bayes_raters.evaluation.checks import require_choice
+from bayes_raters.evaluation.intervals import (
+    SCORES,
+    Difference,
+    Jackknife,
+    jackknife,
+    shared_training,
+)
 from bayes_raters.evaluation.splits import as_rated
-from bayes_raters.evaluation.study import paragraph
+from bayes_raters.evaluation.wording import in_words, paragraph
 
 COMMONEST = "commonest label"
 ALPHA = 0.05
@@ -45,8 +54,7 @@ class Comparison:
         for name, scores in self._scores.items():
             row = {score: scores[score].estimate for score in SCORES}
             gap = scores["consensus_loss"].minus(self._scores[self.best]["consensus_loss"])
-            row["difference"] = gap["difference"]
-            row["difference_lower"], row["difference_upper"] = gap["lower"], gap["upper"]
+            row["difference"], row["difference_lower"], row["difference_upper"] = gap[:3]
             for score in SCORES:
                 row[f"{score}_lower"], row[f"{score}_upper"] = scores[score].interval()
             rows[name] = row
@@ -65,12 +73,11 @@ class Comparison:
         The columns are the difference, its 90% interval, standard error and two-sided p value.
         """
         reference = self._known(reference)
-        if score not in SCORES:
-            raise InputError(f"score is {score!r}: give one of {', '.join(SCORES)}.")
+        require_choice("score", score, SCORES)
         base = self._scores[reference][score]
         rows = {n: s[score].minus(base) for n, s in self._scores.items() if n != reference}
-        columns = ["difference", "lower", "upper", "standard_error", "p"]
-        return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("model")
+        table = pd.DataFrame.from_dict(rows, "index", columns=Difference._fields)
+        return table.rename_axis("model")
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -97,7 +104,7 @@ class Comparison:
 
     def calibration(self, bins: int = 10) -> pd.DataFrame:
         """For each model and band of stated probability: its mean, the share right, the cases."""
-        rows = self.predictions
+        rows, bins = self.predictions, require_count("bins", bins)
         band = np.minimum(rows["probability"] * bins + 1e-9, bins - 1).astype(int).rename("band")
         table = rows.groupby(["model", band]).agg(
             probability=("probability", "mean"),
@@ -110,14 +117,12 @@ class Comparison:
     def verdict(self) -> str:
         """In plain words, which model is best and whether its lead could be chance."""
         best, gaps = self.best, self.differences()
-        p = gaps["p"].copy()
-        if best != COMMONEST:
-            p[COMMONEST] = self._against_commonest(best)
+        p = gaps["p"]
         # The leader was picked after looking, so a clear lead allows for every pair of models.
         clear = p * len(self.answers) * (len(self.answers) - 1) / 2 < ALPHA
         loss = self._scores[best]["consensus_loss"].estimate
         level = [best, *gaps.index[gaps["difference"] < 1e-12]]
-        lead = f"{best} has" if len(level) == 1 else f"{_names(level)} share"
+        lead = f"{best} has" if len(level) == 1 else f"{in_words(level)} share"
         lines = [f"{lead} the lowest consensus loss, with {loss:.1%} of predictions wrong."]
         for chosen, finding in [
             (clear, "clearly better than {}: chance is an unlikely cause"),
@@ -126,9 +131,9 @@ class Comparison:
         ]:
             if names := [name for name in gaps.index[chosen] if name not in level]:
                 subject = "That" if len(lines) == 1 else "It"
-                lines.append(f"{subject} is {finding.format(_names(names))}.")
-        rivals = [name for name in self.answers if name != COMMONEST]
-        if rivals and min(map(self._against_commonest, rivals)) >= ALPHA:
+                lines.append(f"{subject} is {finding.format(in_words(names))}.")
+        behind = self.differences(COMMONEST)
+        if len(behind) and not ((behind["difference"] < 0) & (behind["p"] < ALPHA)).any():
             lines.append("No model is shown to beat always giving the commonest label.")
         if self._grouped and self._unit.max() < FEW_GROUPS:
             lines.append(
@@ -137,25 +142,10 @@ class Comparison:
             )
         return " ".join(lines)
 
-    def _against_commonest(self, model: str) -> float:
-        """The p value of a model's lead over the commonest label, or 1 if it has none.
-
-        With balanced labels, the commonest in training is the rarest held out, and even guessing
-        beats it. So the lead must also hold over the label that is commonest in hindsight.
-        """
-        truth = self.cases.truth
-        said = np.zeros((len(truth), len(self.data.labels)))
-        said[:, np.bincount(truth).argmax()] = 1
-        gaps = [
-            scores["consensus_loss"].minus(self._scores[model]["consensus_loss"])
-            for scores in (self._scores[COMMONEST], self._jackknife(Answer(said, said)))
-        ]
-        return max(gap["p"] if gap["difference"] > 0 else 1.0 for gap in gaps)
-
     @cached_property
     def method(self) -> str:
         """What was held out, what it was scored against, and what the intervals rest on."""
-        cases, folds = self.cases, len(np.unique(self.cases.fold))
+        cases, folds = self.cases, self._folds
         items, tied = len(np.unique(cases.item)), np.count_nonzero(~cases.scored)
         against = {
             "majority": "the majority of held-out ratings",
@@ -170,7 +160,7 @@ class Comparison:
             + (f" ({tied:,} ties left out)" if tied else "")
             + f". {INTERVAL:.0%} intervals resample the {units}."
             + (
-                f" A ridge logistic predicts from the labels of {_names(carried)}."
+                f" A ridge logistic predicts from the labels of {in_words(carried)}."
                 if carried
                 else ""
             )
@@ -202,6 +192,10 @@ class Comparison:
         return f"<p>{escape(self.method)}</p>{table}<p>{escape(self.verdict)}</p>"
 
     @cached_property
+    def _folds(self) -> int:
+        return len(np.unique(self.cases.fold))
+
+    @cached_property
     def _grouped(self) -> bool:
         return has_groups(as_rated(self.data, self.cases.item))
 
@@ -213,22 +207,26 @@ class Comparison:
 
     @cached_property
     def _scores(self) -> dict[str, dict[str, Jackknife]]:
-        scores = {name: self._jackknife(answer) for name, answer in self.answers.items()}
+        scores = {name: self._jackknife(name) for name in self.answers}
 
         def rank(name: str) -> list[float]:
             return [round(scores[name][s].estimate, 9) for s in ("consensus_loss", "log_loss")]
 
         return {name: scores[name] for name in sorted(scores, key=rank)}
 
-    def _jackknife(self, answer: Answer) -> dict[str, Jackknife]:
-        widening = SHARED_TRAINING if self.task == "new_items" else 1.0
-        return jackknife(answer, self.cases.truth, self._unit, widening)
+    def _jackknife(self, model: str) -> dict[str, Jackknife]:
+        truth, widening = self.cases.truth, 1.0
+        if self.task == "new_items":
+            widening = shared_training(self._folds)
+        scores = jackknife(self.answers[model], truth, self._unit, widening)
+        if model != COMMONEST:
+            return scores
+        shares = frequencies(np.bincount(truth, minlength=len(self.data.labels)))
+        known = Answer.of(np.tile(shares, (len(truth), 1))).without_ties()
+        hindsight = jackknife(known, truth, self._unit, widening)
+        return {name: replace(scores[name], hindsight=hindsight[name]) for name in SCORES}
 
     def _known(self, model: str | None) -> str:
         if model is not None and model not in self.answers:
             raise InputError(f"No model {model!r} was compared. Use {listing(self.answers, 12)}.")
         return self.best if model is None else model
-
-
-def _names(names: list[str]) -> str:
-    return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)

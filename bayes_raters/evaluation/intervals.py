@@ -7,6 +7,11 @@ Leaving each group out in turn, with a t distribution, is not, and it needs no r
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import sqrt
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,16 +23,24 @@ from bayes_raters.evaluation.answers import Answer
 SCORES = ("consensus_loss", "macro_f1", "log_loss", "brier")
 LEAST_PROBABILITY = 1e-4
 
-# Each new item helps to train the models that predict the other folds, so errors are correlated
-# in a way that resampling cannot see. benchmarks/compare_coverage.py checks this allowance for it.
-SHARED_TRAINING = 1.25**0.5
+# Part of a disagreement each way, or two models that never differed would seem identical.
+_UNSEEN_DISAGREEMENTS = 0.5
+_NORMAL = NormalDist().inv_cdf((1 + INTERVAL) / 2)
+_SHARES = ("consensus_loss", "macro_f1")
 
 
 @dataclass(frozen=True, eq=False)
 class Jackknife:
     """A score on all cases, and with each unit of these `sizes` left out.
 
-    Intervals and p values take the standard error to be `widening` times as large.
+    Attributes
+    ----------
+    widening
+        Intervals and p values take the standard error to be this many times as large.
+    hindsight
+        The same score for the commonest label, had it been chosen from the held-out cases. Where
+        labels are nearly balanced, the commonest in training is the rarest held out, an error that
+        leaving out units cannot see. So intervals and p values hold for both choices.
     """
 
     score: str
@@ -35,6 +48,7 @@ class Jackknife:
     left_out: Floats
     sizes: Ints
     widening: float = 1.0
+    hindsight: Jackknife | None = None
 
     @classmethod
     def of_mean(cls, values: Floats) -> Jackknife:
@@ -42,55 +56,87 @@ class Jackknife:
         left_out = (values.sum() - values) / (len(values) - 1)
         return cls("mean", float(values.mean()), left_out, np.ones(len(values), np.intp))
 
-    @property
-    def variance(self) -> float:
-        """The variance of the estimate."""
-        units = len(self.sizes)
-        return float(np.square(self.left_out - self.estimate).sum() * (units - 1) / units)
-
-    @property
-    def freedom(self) -> float:
-        """The degrees of freedom of `variance`, which are fewer when a few units dominate."""
-        return max(self.sizes.sum() ** 2 / np.square(self.sizes).sum() - 1, 1)
-
     def interval(self) -> tuple[float, float]:
         """The interval of one model's score."""
-        value, t = self.estimate, self._quantile()
-        if self.score in ("consensus_loss", "macro_f1"):
-            # Wilson's interval at the effective number of cases stays open at 0 and 1.
-            cases = float(self.sizes.sum())
-            if 0 < value < 1 and self.variance > 0:
-                cases = value * (1 - value) / self.variance
-            pull = t**2 / cases
-            centre = (value + pull / 2) / (1 + pull)
-            half = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
-            return max(min(centre - half, value), 0.0), min(max(centre + half, value), 1.0)
-        half = t * np.sqrt(self.variance)
-        return max(value - half, 0.0), value + half
+        lower, upper = zip(*(choice._interval() for choice in self._choices), strict=True)
+        return min(lower), max(upper)
 
-    def minus(self, other: Jackknife) -> dict[str, float]:
-        """The paired difference from another model's score, with its two-sided p value."""
+    def minus(self, other: Jackknife) -> Difference:
+        """The paired difference from another model's score."""
+        if other is self:
+            return Difference(0.0, 0.0, 0.0, 0.0, 1.0)
+        gaps = [ours._minus(theirs) for ours, theirs in product(self._choices, other._choices)]
+        estimates, lower, upper, _, p = zip(*gaps, strict=True)
+        one_way = min(estimates) > 0 or max(estimates) < 0
+        return gaps[0]._replace(lower=min(lower), upper=max(upper), p=max(p) if one_way else 1.0)
+
+    @property
+    def _choices(self) -> list[Jackknife]:
+        return [self, self.hindsight] if self.hindsight else [self]
+
+    def _interval(self) -> tuple[float, float]:
+        value, variance = self.estimate, self._variance(self.left_out - self.estimate)
+        reach = self.widening * self._t
+        if self.score not in _SHARES:
+            return max(value - reach * sqrt(variance), 0.0), value + reach * sqrt(variance)
+        cases = float(self.sizes.sum())
+        if 0 < value < 1 and variance > 0:
+            cases = value * (1 - value) / variance
+        return wilson(value, cases, reach)
+
+    def _minus(self, other: Jackknife) -> Difference:
         from scipy.special import stdtr
 
         gap = self.estimate - other.estimate
-        variance = Jackknife(self.score, gap, self.left_out - other.left_out, self.sizes).variance
-        if self.score in ("consensus_loss", "macro_f1") and other is not self:
-            # Half a disagreement each way, or two models that never differed would seem identical.
-            variance += 1 / self.sizes.sum() ** 2
-        error = np.sqrt(variance)
-        size = abs(gap) / error if error else np.inf if gap else 0.0
-        return {
-            "difference": gap,
-            "lower": gap - self._quantile() * error,
-            "upper": gap + self._quantile() * error,
-            "standard_error": error,
-            "p": 2 * stdtr(self.freedom, -size / self.widening),
-        }
+        variance = self._variance(self.left_out - other.left_out - gap)
+        unseen = (self.score in _SHARES) * _UNSEEN_DISAGREEMENTS / self.sizes.sum() ** 2
+        # Only the variance is estimated from the units, so only it needs Student's t.
+        half = sqrt((self.widening * self._t) ** 2 * variance + _NORMAL**2 * unseen)
+        p = 2 * stdtr(self._freedom, -self._t * abs(gap) / half) if half else 0.0
+        return Difference(gap, gap - half, gap + half, sqrt(variance + unseen), p)
 
-    def _quantile(self) -> float:
+    def _variance(self, shifts: Floats) -> float:
+        """From the shift without each unit, weighted so that unequal sizes do not inflate it."""
+        return float(np.square(shifts) @ (1 - self.sizes / self.sizes.sum()))
+
+    @property
+    def _freedom(self) -> float:
+        """The degrees of freedom of the variance, which are fewer when a few units dominate."""
+        return max(self.sizes.sum() ** 2 / np.square(self.sizes).sum() - 1, 1)
+
+    @cached_property
+    def _t(self) -> float:
         from scipy.special import stdtrit
 
-        return self.widening * stdtrit(self.freedom, (1 + INTERVAL) / 2)
+        return stdtrit(self._freedom, (1 + INTERVAL) / 2)
+
+
+class Difference(NamedTuple):
+    """One score minus another, with its interval and two-sided p value."""
+
+    difference: float
+    lower: float
+    upper: float
+    standard_error: float
+    p: float
+
+
+def shared_training(folds: int) -> float:
+    """The `Jackknife.widening` for new items in so many folds.
+
+    Each new item helps to train the models that predict the other folds, so errors are correlated
+    in a way that resampling cannot see. The variance gains the ratio of held-out to training items,
+    and at least a quarter. benchmarks/compare_coverage.py checks this allowance.
+    """
+    return sqrt(1 + max(1 / max(folds - 1, 1), 0.25))
+
+
+def wilson(share: Any, cases: Any, reach: float = _NORMAL) -> tuple[Any, Any]:
+    """Wilson's interval for shares of so many cases, which stays open at 0 and 1."""
+    pull = reach**2 / cases
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
 
 
 def jackknife(
@@ -109,7 +155,7 @@ def jackknife(
     cases = totals(np.ones(len(truth)))
     counts = (totals(c).round(9) for c in (answer.choice * actual, actual, answer.choice))
     values = {
-        "consensus_loss": totals(1 - answer.choice[actual]) / cases,
+        "consensus_loss": (totals(1 - answer.choice[actual]) / cases).clip(0, 1),
         "macro_f1": macro(scores_from_totals(*counts)["f1"]),
         "log_loss": totals(-np.log(answer.proba[actual].clip(LEAST_PROBABILITY, 1))) / cases,
         "brier": totals(np.square(answer.proba - actual).sum(axis=1)) / cases,

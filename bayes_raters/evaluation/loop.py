@@ -11,7 +11,7 @@ from bayes_raters.base.resources import one_blas_thread, run_jobs
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.splits import Split
+from bayes_raters.evaluation.splits import Split, keeping
 
 type Ask[T] = Callable[[Any, Any, Ratings, Split], T]
 """Given a model, its fit, all the ratings and the fold, whatever should be kept of the fit."""
@@ -59,7 +59,7 @@ def blinded(data: Ratings) -> Ratings:
 
 def _fit_and_ask[T](name: str, model: Any, data: Ratings, split: Split, ask: Ask[T]) -> T:
     try:
-        return ask(model, model.fit(data.take(split.visible)), data, split)
+        return ask(model, model.fit(keeping(data, split.visible)), data, split)
     except InputError as error:
         raise InputError(f"{name}, in a fold: {error}") from error
 

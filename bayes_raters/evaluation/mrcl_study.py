@@ -6,29 +6,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import has_groups
+from bayes_raters.base.model import require_count
 from bayes_raters.base.scores import class_scores, macro
-from bayes_raters.catalogue import model_type
-from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import Answer, both_answers
 from bayes_raters.evaluation.baselines import LEARNERS, Baseline
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.compare import Models, named_models, prepared
+from bayes_raters.evaluation.checks import prepared, require_choice
+from bayes_raters.evaluation.compare import Models, named_models
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.intervals import Jackknife
 from bayes_raters.evaluation.loop import cross_validate
 from bayes_raters.evaluation.significance import paper_test
 from bayes_raters.evaluation.splits import Split, choose_task, make_splits
-from bayes_raters.evaluation.study import Study
+from bayes_raters.evaluation.study import Study, metrics, scores_by
 from bayes_raters.evaluation.tuning import Tuned
+from bayes_raters.mrcl.paper import PaperMRCL
 
 PAPER_GRIDS: dict[str, dict[str, list[Any]]] = {
     "logistic": {"rho": [float(f"{k}e{n}") for n in range(-8, 1) for k in (1, 5)]},
@@ -89,10 +89,11 @@ def mrcl_study(
     task = choose_task(data, "new_items", "majority")
     if not has_groups(data):
         folds = 5 if folds is None else folds
+    if inner_folds is not None:
+        require_count("inner_folds", inner_folds, 2)
     if models is None:
-        paper: Any = model_type("mrcl-paper")
-        models = [paper(min_ratings=1, folds=inner_folds), "mrcl"]
-    named = named_models(models) | paper_baselines(data, baselines, grid, inner_folds)
+        models = [PaperMRCL(min_ratings=1, folds=inner_folds), "mrcl"]
+    named = study_models(models, paper_baselines(data, baselines, grid, inner_folds))
     splits = make_splits(data, task, "majority", folds, random_seed)
     items, ratings = Cases.of_items(splits, keep_ties=True), Cases.of_ratings(data, splits)
     results = cross_validate(data, named, splits, _ask, n_jobs, progress)
@@ -113,24 +114,32 @@ def mrcl_study(
     )
 
 
+def study_models(models: Models, baselines: Mapping[str, Any]) -> dict[str, Any]:
+    """`named_models`, of which a study needs one besides the commonest label."""
+    named = named_models(models, baselines)
+    if len(named) < 2:
+        raise InputError("There is no model to study. Name at least one model or baseline.")
+    return named
+
+
 def paper_baselines(
     data: Ratings, learners: Sequence[str], grid: str, inner_folds: int | None
 ) -> dict[str, Any]:
     """Each learner per rater and on the majority label, tuned on the F1 of the consensus."""
-    if grid not in list(GRIDS):
-        raise InputError(f"grid is {grid!r}: give 'quick' or 'paper'.")
+    require_choice("grid", grid, list(GRIDS))
     items, models = data.item_table, dict[str, Any]()
     width = items.table.shape[1] if items.text is None and items.matrix is None else np.inf
     learners = [learners] if isinstance(learners, str) else learners
     folds = inner_folds or (3 if grid == "quick" else None if has_groups(data) else 5)
     for labels, learner in product(("per-rater", "majority"), learners):
+        require_choice("A baseline", learner, LEARNERS)
         plain = Baseline(learner, labels, "earliest")
         axes = GRIDS[grid].get(learner, {})
         settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         candidates = [
             replace(plain, settings=setting)
             for setting in settings
-            if (setting.get("max_features") or 0) < width
+            if not setting.get("max_features") or setting["max_features"] < width
         ]
         models[plain.name] = Tuned(candidates, "new_items", folds, as_paper=True)
     return models
@@ -177,7 +186,7 @@ class MRCLStudy(Study):
         """Global performance, from the confusion counts summed over folds."""
         cases, answers = self.consensus.cases, self.consensus.answers
         confusion = np.array([cases.confusion(answer) for answer in answers.values()])
-        return pd.DataFrame(_metrics(confusion), pd.Index(list(answers), name="model"))
+        return pd.DataFrame(metrics(confusion), pd.Index(list(answers), name="model"))
 
     @cached_property
     def ipe(self) -> pd.DataFrame:
@@ -188,13 +197,13 @@ class MRCLStudy(Study):
     @cached_property
     def per_rater(self) -> pd.DataFrame:
         """How well each rater's own labels are predicted."""
-        return _scores_by(self.individual, self.individual.cases.rater, self.consensus.data.raters)
+        return scores_by(self.individual, self.individual.cases.rater, self.consensus.data.raters)
 
     @cached_property
     def per_fold(self) -> pd.DataFrame:
         """Global performance within each fold."""
         fold = self.consensus.cases.fold
-        return _scores_by(self.consensus, fold, pd.RangeIndex(fold.max() + 1, name="fold"))
+        return scores_by(self.consensus, fold, pd.RangeIndex(fold.max() + 1, name="fold"))
 
     @cached_property
     def per_class(self) -> pd.DataFrame:
@@ -219,12 +228,12 @@ class MRCLStudy(Study):
             ours = table.loc[self.reference, "f1"].to_numpy()
             for name in self.gpe.index[1:]:
                 theirs = table.loc[name, "f1"].to_numpy()
-                gap = {"difference": theirs[0] - ours[0], "lower": -1.0, "upper": 1.0}
+                gap = theirs[0] - ours[0], -1.0, 1.0
                 if measure == "gpe":
-                    gap = gaps.loc[name]
+                    gap = tuple(gaps.loc[name, ["difference", "lower", "upper"]])
                 elif len(ours) > 1:
-                    gap = Jackknife.of_mean(theirs).minus(Jackknife.of_mean(ours))
-                lead = {"lead": -gap["difference"], "lower": -gap["upper"], "upper": -gap["lower"]}
+                    gap = Jackknife.of_mean(theirs).minus(Jackknife.of_mean(ours))[:3]
+                lead = {"lead": -gap[0], "lower": -gap[2], "upper": -gap[1]}
                 rows[measure, name] = lead | paper_test(ours, theirs)
         return pd.DataFrame.from_dict(rows, "index").rename_axis(["measure", "model"])
 
@@ -239,9 +248,7 @@ class MRCLStudy(Study):
 
 
 def _with_regular_raters(data: Ratings, least: int) -> Ratings:
-    if not isinstance(least, Integral) or least < 1:
-        raise InputError(f"min_ratings is {least!r}: give 1 or more.")
-    if data.rater_counts.max() < least:
+    if data.rater_counts.max() < require_count("min_ratings", least):
         raise InputError(f"No rater has {least} ratings. Lower min_ratings.")
     return data.take(data.rater_counts[data.rater] >= least)
 
@@ -260,21 +267,3 @@ def _mean_importance(folds: list[pd.DataFrame]) -> pd.DataFrame:
     """A feature that a fold did not use has no weight there."""
     unique = [fold.loc[:, ~fold.columns.duplicated()] for fold in folds]
     return pd.concat(unique).fillna(0).copy().groupby(level=0, sort=False).mean()
-
-
-def _metrics(confusion: np.ndarray) -> dict[str, Floats]:
-    accuracy = np.trace(confusion, axis1=-2, axis2=-1) / confusion.sum(axis=(-2, -1))
-    return {"accuracy": accuracy} | {name: macro(v) for name, v in class_scores(confusion).items()}
-
-
-def _scores_by(comparison: Comparison, by: Any, ids: pd.Index) -> pd.DataFrame:
-    """Every model's metrics for each value of `by` that occurs, which `ids` name."""
-    present, position, counts = np.unique(by, return_inverse=True, return_counts=True)
-    frames = {
-        name: pd.DataFrame(
-            {"cases": counts, **_metrics(comparison.cases.confusion(answer, position))},
-            ids[present],
-        )
-        for name, answer in comparison.answers.items()
-    }
-    return pd.concat(frames, names=["model"])

@@ -5,31 +5,33 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.model import is_number, require_count
 from bayes_raters.base.scores import macro, macro_f1
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import both_answers, item_answer
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.compare import Models, default_models, named_models, prepared
+from bayes_raters.evaluation.checks import prepared, require_choice
+from bayes_raters.evaluation.compare import Models, default_models
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
 from bayes_raters.evaluation.loop import cross_validate
-from bayes_raters.evaluation.mrcl_study import paper_baselines
+from bayes_raters.evaluation.mrcl_study import paper_baselines, study_models
 from bayes_raters.evaluation.significance import paper_test
 from bayes_raters.evaluation.splits import (
     Split,
     choose_task,
     held_out_ratings,
+    keeping,
     make_splits,
     shuffled_seats,
 )
-from bayes_raters.evaluation.study import Study
+from bayes_raters.evaluation.study import Study, scores_by
 
 PANELS = (1, 2, 3, 4, 5, 7, 10, 15, 20)
 DRAWS = 30
@@ -45,7 +47,8 @@ def thin(data: Ratings, k: int, random_seed: int | None = 0) -> Ratings:
     200
     """
     data = prepared(data, random_seed)
-    return data.take(_seats(data, _sizes([k]), np.random.default_rng(random_seed)) < k)
+    seat = _seats(data, _sizes([k]), np.random.default_rng(random_seed))
+    return keeping(data, seat < k)
 
 
 def sparse_labelling(
@@ -77,11 +80,8 @@ def sparse_labelling(
     5
     """
     data = prepared(data, random_seed)
-    task = choose_task(data, task, target)
-    if target == "ratings":
-        raise InputError("target is 'ratings': give 'majority' or 'gold'. IPE is always reported.")
-    if not isinstance(repeats, Integral) or repeats < 1:
-        raise InputError(f"repeats is {repeats!r}: give 1 or more.")
+    require_choice("target", target, ("majority", "gold"))
+    task, repeats = choose_task(data, task, target), require_count("repeats", repeats)
     new, rng = task == "new_items", np.random.default_rng(random_seed)
     needs_judges = not new and target == "majority"
     panel = shuffled_seats(data, rng)[1][data.rated]
@@ -93,8 +93,8 @@ def sparse_labelling(
             f"k is {sizes[-1]}, but no item has more than {panel.max()} raters{spare}. "
             + (f"Give at most {most}." if most else "Give item features or gold.")
         )
-    named = named_models(default_models(data, target) if models is None else models)
-    named |= paper_baselines(data, baselines, "quick", None)
+    models = default_models(data, target) if models is None else models
+    named = study_models(models, paper_baselines(data, baselines, "quick", None))
 
     whole = [] if needs_judges else make_splits(data, task, target, folds, random_seed)
     seats = [_seats(data, sizes, rng) for _ in range(repeats)]
@@ -111,14 +111,13 @@ def sparse_labelling(
         cases = Cases.of_items(splits)
         answers = {n: cases.join([a[0] for a in r] if new else r) for n, r in results.items()}
         comparisons[size] = Comparison(data, task, target, cases, answers)
-        for name, answer in answers.items():
-            confusion = cases.confusion(answer, cases.fold // (len(splits) // repeats))
-            right = np.trace(confusion, axis1=1, axis2=2) / confusion.sum(axis=(1, 2))
-            table = pd.DataFrame({"consensus_loss": 1 - right, "gpe_f1": macro_f1(confusion)})
-            if new:
-                table["ipe_f1"] = _ipe(data, whole, [a[1] for a in results[name]])
-            scores[size, name] = table
-    return SparseLabelling(comparisons, pd.concat(scores, names=["k", "model", "repeat"]))
+        repeat = cases.fold // (len(splits) // repeats)
+        each = scores_by(comparisons[size], repeat, pd.RangeIndex(repeats, name="repeat"))
+        scores[size] = pd.DataFrame({"consensus_loss": 1 - each["accuracy"], "gpe_f1": each["f1"]})
+        if new:
+            ipe = [_ipe(data, whole, [a[1] for a in folded]) for folded in results.values()]
+            scores[size]["ipe_f1"] = np.concatenate(ipe)
+    return SparseLabelling(comparisons, pd.concat(scores, names=["k"]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,6 +161,8 @@ class SparseLabelling(Study):
 
     def raters_needed(self, tolerance: float = 0.01) -> pd.Series:
         """For each model, the least k whose consensus loss is this close to its best."""
+        if not is_number(tolerance, 0):
+            raise InputError(f"tolerance is {tolerance!r}: give a loss of 0 or more, such as 0.01.")
         losses = self._losses().drop(columns=COMMONEST)
         return (losses <= losses.min() + tolerance).idxmax().rename("k")
 
@@ -186,10 +187,8 @@ class SparseLabelling(Study):
 
 
 def _sizes(k: Any) -> list[int]:
-    sizes = list(k) if isinstance(k, Iterable) else [k]
-    if not sizes or not all(isinstance(n, Integral) and int(n) >= 1 for n in sizes):
-        raise InputError(f"k is {k!r}: give whole numbers of raters, 1 or more.")
-    return sorted(set(map(int, sizes)))
+    sizes = list(k) or [k] if isinstance(k, Iterable) else [k]
+    return sorted({require_count("k", size) for size in sizes})
 
 
 def _seats(data: Ratings, sizes: Sequence[int], rng: np.random.Generator) -> Ints:

@@ -1,15 +1,16 @@
 """What each fold shows a model, and what it then asks about."""
 
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import item_folds, text_codes
+from bayes_raters.base.model import require_count
 from bayes_raters.data.arrays import Bools, Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.checks import require_choice
 
 TASKS = ("new_items", "rated_items")
 TARGETS = ("majority", "gold", "ratings")
@@ -39,10 +40,8 @@ class Split:
 
 def choose_task(data: Ratings, task: str | None, target: str) -> str:
     """The task asked for, or the one that suits the data, once it is known to be possible."""
-    if task is not None and task not in TASKS:
-        raise InputError(f"task is {task!r}: give 'new_items' or 'rated_items'.")
-    if target not in TARGETS:
-        raise InputError(f"target is {target!r}: give 'majority', 'gold' or 'ratings'.")
+    require_choice("task", task, (None, *TASKS))
+    require_choice("target", target, TARGETS)
     if target == "gold" and (data.gold is None or (data.gold < 0).all()):
         raise InputError("The target is gold, but no item has a gold label. Give a gold table.")
     if not data.item_table.has_features and (task == "new_items" or target == "ratings"):
@@ -65,8 +64,7 @@ def make_splits(
     if gold is not None:
         items = data.rated[gold[data.rated] >= 0]
         return [Split(np.ones(len(data), bool), items, _gold_counts(data, gold[items]), False)]
-    if not isinstance(folds, Integral) or folds < 2:
-        raise InputError(f"folds is {folds!r}: give 2 or more to hold out ratings.")
+    folds = min(require_count("folds", folds, 2), len(data))
     rng = np.random.default_rng(random_seed)
     seat, panel = shuffled_seats(data, rng)
     if panel.max(initial=0) < 2:
@@ -80,6 +78,20 @@ def make_splits(
     start[order] = np.cumsum(dealt[order]) - dealt[order]
     fold = np.where(panel[data.item] > 1, (start[data.item] + seat) % folds, -1)
     return [held_out_ratings(data, fold != n, fold == n) for n in np.unique(fold[fold >= 0])]
+
+
+def keeping(data: Ratings, rows: Bools) -> Ratings:
+    """These ratings. A rater who is dropped from an item is dropped in related questions too."""
+
+    def pairs(ratings: Ratings) -> Ints:
+        return ratings.item * len(data.raters) + ratings.rater
+
+    kept = data.take(rows)
+    related = {
+        name: other.take(~np.isin(pairs(other), pairs(data)[~rows]))
+        for name, other in kept.related.items()
+    }
+    return replace(kept, related=related)
 
 
 def held_out_ratings(data: Ratings, visible: Bools, judging: Bools) -> Split:

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from html import escape
-from textwrap import fill
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-
-def paragraph(text: str) -> str:
-    """Text wrapped for a terminal, with models' names kept whole."""
-    return fill(text, 100, break_on_hyphens=False)
+from bayes_raters.base.scores import class_scores, macro
+from bayes_raters.data.arrays import Floats
+from bayes_raters.evaluation.comparison import Comparison
+from bayes_raters.evaluation.wording import paragraph
 
 
 class Study(ABC):
@@ -34,3 +35,22 @@ class Study(ABC):
             f"<p>{escape(heading)}</p>{table.to_html(border=0, float_format='{:.3f}'.format)}"
             for heading, table in self._sections()
         )
+
+
+def metrics(confusion: np.ndarray) -> dict[str, Floats]:
+    """Accuracy, and macro F1, recall and precision, from confusion counts."""
+    accuracy = np.trace(confusion, axis1=-2, axis2=-1) / confusion.sum(axis=(-2, -1))
+    return {"accuracy": accuracy} | {name: macro(v) for name, v in class_scores(confusion).items()}
+
+
+def scores_by(comparison: Comparison, by: Any, ids: pd.Index) -> pd.DataFrame:
+    """Every model's `metrics` for each value of `by` that occurs, which `ids` name."""
+    present, position, counts = np.unique(by, return_inverse=True, return_counts=True)
+    frames = {
+        name: pd.DataFrame(
+            {"cases": counts, **metrics(comparison.cases.confusion(answer, position))},
+            ids[present],
+        )
+        for name, answer in comparison.answers.items()
+    }
+    return pd.concat(frames, names=["model"])

@@ -1,6 +1,7 @@
 """A model that chooses among settings by cross-validation inside its training data."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from bayes_raters.base.scores import macro_f1, majority
 from bayes_raters.data.arrays import Floats
+from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import item_answer
 from bayes_raters.evaluation.cases import Cases
@@ -40,6 +42,9 @@ class Tuned:
         return np.array([cases.loss(answer) for answer in answers])
 
     def fit(self, data: Ratings) -> Any:
-        """The best candidate, fitted to all these ratings."""
-        best = majority(-self.losses(data)) if len(self.candidates) > 1 else 0
-        return self.candidates[int(best)].fit(data)
+        """The best candidate, fitted to all these ratings, or the first if none can be held out."""
+        best = 0
+        if len(self.candidates) > 1:
+            with suppress(InputError):
+                best = int(majority(-self.losses(data)))
+        return self.candidates[best].fit(data)

@@ -15,7 +15,8 @@ from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.compare import compare, prepared
+from bayes_raters.evaluation.checks import prepared
+from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.loop import cross_validate
 from bayes_raters.evaluation.splits import Split, make_splits

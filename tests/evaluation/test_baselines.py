@@ -97,3 +97,18 @@ def test_the_tuned_logistic_matches_known_figures_on_real_ratings(shared):
         data = br.read_ratings(shared / name / "ratings.csv", items=shared / name / "items.csv")
         table = br.compare(data, models=[br.Baseline()]).table
         assert table.loc["majority logistic", "consensus_loss"] == pytest.approx(loss, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"learner": "tree"}, "learner is 'tree'"),
+        ({"settings": None}, "dictionary"),
+        ({"settings": {"rho": -1}}, "rho > 0"),
+        ({"settings": {"C": 1}}, "rho > 0"),
+        ({"learner": "forest", "settings": {"trees": 5}}, "'trees'"),
+    ],
+)
+def test_bad_settings_are_refused_at_once(options, message):
+    with pytest.raises(br.InputError, match=message):
+        br.Baseline(**options)

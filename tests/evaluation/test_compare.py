@@ -173,6 +173,14 @@ def test_held_out_ratings_do_not_reach_the_predictions_that_they_score(data):
         assert_allclose(after.proba(name)[first], before.proba(name)[first])
 
 
+def test_a_held_out_raters_answer_to_a_related_question_is_hidden_too(data):
+    spy, twice = Spy(), replace(data, related={"again": data})
+    br.compare(twice, "rated_items", models=[spy])
+    for seen in [*spy.seen, br.thin(twice, 1)]:
+        assert len(seen) < len(data)
+        assert_frame_equal(seen.related["again"].to_frame(), seen.to_frame())
+
+
 def test_gold_on_unrated_items_is_scored(data):
     rated = data.take(data.item < 60)
     result = br.compare(
@@ -334,6 +342,23 @@ def test_the_verdict_tells_a_real_lead_from_chance(data):
     verdict = br.compare(noise, models=QUICK).verdict
     assert "No model is shown to beat" in verdict
     assert "clearly" not in verdict
+
+
+def test_a_guess_does_not_beat_a_commonest_label_that_the_folds_turn_into_the_rarest(data):
+    class Guess(FirstFeature):
+        def predict_proba(self, items):
+            return np.eye(2)[data.items.get_indexer(items["item"]) // 2 % 2]
+
+    result = br.compare(replace(data, label=data.item % 2), folds=None, models=[Guess()])
+    commonest = result.table.loc["commonest label"]
+    assert (commonest["consensus_loss"], commonest["difference"]) == (1, 0.5)
+    assert commonest["consensus_loss_lower"] < 0.5 and commonest["difference_lower"] < 0
+    assert "No model is shown to beat" in result.verdict
+
+
+def test_more_folds_than_ratings_hold_out_one_at_a_time(data):
+    result = br.compare(data.take(data.item < 5), "rated_items", 10**30, models=[])
+    assert len(set(result.cases.fold)) == 15
 
 
 def test_calibration_accounts_for_every_case(result):

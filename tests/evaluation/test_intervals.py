@@ -18,15 +18,21 @@ def test_with_equal_groups_a_difference_is_the_paired_t_interval_of_their_means(
     unit = np.repeat(np.arange(6), 500)
     gap = loss(a.ravel(), unit).minus(loss(b.ravel(), unit))
     test = stats.ttest_rel(a.mean(axis=1), b.mean(axis=1))
-    assert_allclose([gap["lower"], gap["upper"]], test.confidence_interval(0.9), atol=1e-4)
-    assert_allclose(gap["p"], test.pvalue, atol=1e-3)
+    assert_allclose([gap.lower, gap.upper], test.confidence_interval(0.9), atol=1e-4)
+    assert_allclose(gap.p, test.pvalue, atol=1e-3)
+
+
+def test_the_variance_is_unbiased_however_uneven_the_groups():
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(4), [700, 200, 50, 50])
+    gaps = [loss(a, unit).minus(loss(b, unit)) for a, b in rng.random((600, 2, 1000)) < 0.5]
+    assert_allclose(np.mean([gap.standard_error**2 for gap in gaps]), 0.5 / 1000, rtol=0.1)
 
 
 def test_no_errors_still_leave_an_open_interval():
     perfect, other = (loss(np.zeros(400), np.arange(400)) for _ in range(2))
     wilson = stats.binomtest(0, 400).proportion_ci(0.9, "wilson")
     assert_allclose(perfect.interval(), wilson, atol=1e-4)
-    assert perfect.minus(other)["upper"] > 0
+    assert perfect.minus(other).upper > 0
 
 
 @pytest.mark.parametrize("sizes", [[1] * 150, [40] * 3, [30] * 6, [80, 40, 25, 15, 10, 10]])
@@ -37,7 +43,7 @@ def test_intervals_cover_about_90_percent_even_with_few_groups(sizes):
         rates = rng.uniform([[0.1], [0.05]], [[0.5], [0.35]], (2, len(sizes)))
         a, b = rng.random((2, len(unit))) < rates[:, unit]
         (low, high), gap = loss(a, unit).interval(), loss(a, unit).minus(loss(b, unit))
-        covered.append([low <= 0.3 <= high, gap["lower"] <= 0.1 <= gap["upper"]])
+        covered.append([low <= 0.3 <= high, gap.lower <= 0.1 <= gap.upper])
         low, high = loss(a, np.arange(len(unit))).interval()
         ignoring_groups.append(low <= 0.3 <= high)
     assert_allclose(np.mean(covered, axis=0), 0.91, atol=0.04)

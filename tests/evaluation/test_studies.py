@@ -212,3 +212,30 @@ def test_with_nothing_to_weigh_the_votes_agree_and_nothing_is_tuned(panel):
     study = br.weighted_vote_study(replace(panel, gold=None).take(panel.item < 40))
     assert list(study.tables()) == ["thresholds", "changes", "comparison", "raters"]
     assert study.changes.empty
+
+
+def test_a_fold_with_no_rating_to_spare_keeps_the_untuned_vote():
+    pairs = br.simulate_weighted_vote(60, ratings_per_item=2, random_seed=0)
+    result = br.weighted_vote_study(pairs, thresholds=[0.5], folds=2).comparison
+    assert result.proba("weighted-vote tuned").equals(result.proba("weighted-vote"))
+
+
+def test_a_repeat_whose_targets_are_all_tied_is_left_out():
+    data = br.Ratings.from_wide({"ann": [0, 1, 0], "bob": [0, 1, 0], "cy": [1, 0, 1]})
+    result = br.sparse_labelling(data, 1, repeats=20, models=["majority-vote"])
+    losses = result.repeats.loc[1, "majority-vote"]["consensus_loss"]
+    assert len(losses) < 20 and (losses == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": [br.Baseline()], "baselines": ["logistic"]}, "Two models"),
+        ({"models": [], "baselines": []}, "no model to study"),
+        ({"baselines": ["tree"]}, "baseline is 'tree'"),
+    ],
+)
+@pytest.mark.parametrize("run", [br.mrcl_study, br.sparse_labelling])
+def test_a_study_refuses_models_that_it_cannot_tell_apart_or_run(data, run, options, message):
+    with pytest.raises(br.InputError, match=message):
+        run(data, **options)

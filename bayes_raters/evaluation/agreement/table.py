@@ -12,6 +12,7 @@ from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.agreement.coefficients import COEFFICIENTS, measure
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import Scale
+from bayes_raters.evaluation.checks import require_ratings
 
 MAX_SUBGROUPS = 1_000
 MAX_PAIRS = 50_000
@@ -58,11 +59,7 @@ def agreement(
     >>> print(agreement(data).loc["cohen_kappa", "estimate"].round(3))
     0.583
     """
-    if not isinstance(data, Ratings):
-        raise InputError(
-            f"The data is a {type(data).__name__}: pass it through Ratings.from_long, "
-            "Ratings.from_wide or read_ratings first."
-        )
+    require_ratings(data)
     names = (
         _chosen(coefficients) if coefficients is not None else _FOR_PAIRS if pairs else COEFFICIENTS
     )

@@ -1,0 +1,37 @@
+"""The checks that every comparison and study makes of its arguments."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+from bayes_raters.base.model import is_number
+from bayes_raters.data.errors import InputError
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.votes.times import durations
+
+
+def require_ratings(data: Any) -> None:
+    """Refuse a table that has not been read as ratings."""
+    if not isinstance(data, Ratings):
+        raise InputError(
+            f"The data is a {type(data).__name__}: pass it through br.Ratings.from_long, "
+            "br.Ratings.from_wide or br.read_ratings first."
+        )
+
+
+def require_choice(name: str, value: Any, choices: Sequence[object]) -> None:
+    """Refuse an argument that is none of its choices."""
+    if value not in choices:
+        named = ", ".join(repr(choice) for choice in choices if choice is not None)
+        raise InputError(f"{name} is {value!r}: choose from {named}.")
+
+
+def prepared(data: Ratings, random_seed: int | None) -> Ratings:
+    """The ratings, checked, with durations fixed before holding some out would lengthen them."""
+    require_ratings(data)
+    if random_seed is not None and not (
+        isinstance(random_seed, Integral) and is_number(random_seed, 0, 2**32 - 1)
+    ):
+        raise InputError(f"random_seed is {random_seed!r}: give a whole number from 0 to 2³² − 1.")
+    return data if data.timestamp is None else replace(data, seconds=durations(data))
