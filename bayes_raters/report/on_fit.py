@@ -7,9 +7,10 @@ import pandas as pd
 
 from bayes_raters.base.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from bayes_raters.base.fit import Fit
+from bayes_raters.evaluation.wording import in_words
 from bayes_raters.mrcl.fit import MRCLFit
 from bayes_raters.report.plots import plot_trace, with_room
-from bayes_raters.report.section import Section, in_words, rows, span
+from bayes_raters.report.section import Section, rows, span
 from bayes_raters.report.study_plots import plot_importance
 
 SHOWN = 10

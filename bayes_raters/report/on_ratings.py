@@ -5,8 +5,9 @@ import numpy as np
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation import agreement as measures
 from bayes_raters.evaluation.agreement.intervals import LEVEL
+from bayes_raters.evaluation.wording import counted
 from bayes_raters.report.plots import with_room
-from bayes_raters.report.section import Section, colours, counted, rows, span
+from bayes_raters.report.section import Section, colours, rows, span
 from bayes_raters.report.study_plots import plot_ratings_per_rater
 
 RELIABLE, TENTATIVE = 0.8, 0.667

@@ -22,7 +22,8 @@ from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.fit import DawidSkeneFit
 from bayes_raters.dawid_skene.model import DawidSkene
-from bayes_raters.evaluation.compare import compare, prepared
+from bayes_raters.evaluation.checks import require_ratings
+from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.mrcl.fit import MRCLFit
 from bayes_raters.mrcl.model import MRCL
@@ -60,7 +61,8 @@ def write_report(
     True
     """
     check_writable(path)
-    _require_same_ratings(prepared(data, None), comparison, fit)
+    require_ratings(data)
+    _require_same_ratings(data, comparison, fit)
 
     compared = cache(lambda: comparison or compare(data, n_jobs=n_jobs))
     classes = cache(lambda: fit if isinstance(fit, DawidSkeneFit) else DawidSkene().fit(data))

@@ -1,14 +1,12 @@
 """The report's own figures, drawn small so that their text can be read on a phone."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
-from bayes_raters.base.fit import INTERVAL
 from bayes_raters.data.arrays import Floats
+from bayes_raters.evaluation.intervals import wilson
 from bayes_raters.report.style import COLOURS, GREY, new_figure, series_style
 
 MOST_POINTS = 2_000
@@ -25,12 +23,9 @@ def with_room(figure: Figure) -> Figure:
 def plot_calibration(bands: pd.DataFrame, least: float = 0.0) -> Figure:
     """One model's rows of `Comparison.calibration`, with Wilson's intervals, from `least` up."""
     stated, right, cases = bands[["probability", "correct", "cases"]].to_numpy(float).T
-    prior = NormalDist().inv_cdf((1 + INTERVAL) / 2) ** 2 / cases
-    centre = (right + prior / 2) / (1 + prior)
-    reach = np.sqrt(prior * right * (1 - right) + prior**2 / 4) / (1 + prior)
     figure, axes = new_figure(3.7, 2.9)
     axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1)
-    axes.vlines(stated, centre - reach, centre + reach, COLOURS[0], alpha=0.45)
+    axes.vlines(stated, *wilson(right, cases), COLOURS[0], alpha=0.45)
     axes.scatter(stated, right, 12 + 130 * cases / cases.sum(), COLOURS[0], zorder=3, clip_on=False)
     axes.set(xlabel="How sure it was", ylabel="How often it was right")
     axes.set(xlim=(max(least - 0.07, 0), 1.02), ylim=(0, 1.02))

@@ -47,16 +47,3 @@ def span(*values: Any) -> tuple[float, float]:
 def colours(data: Ratings) -> list[str]:
     """Each label's colour in CSS, the same as in the figures."""
     return [to_hex(colour) for colour in label_colours(len(data.labels), data.ordered)]
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 rater" or "1,200 items"."""
-    return f"{number:,} {noun}{'s' * int(number != 1)}"
-
-
-def in_words(names: Any, most: int = 3) -> str:
-    """The first few names, as a sentence lists them."""
-    names = [str(name) for name in names]
-    if len(names) > most:
-        names[most:] = [f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

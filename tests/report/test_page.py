@@ -15,6 +15,7 @@ from bayes_raters.cli import main
 from bayes_raters.evaluation.answers import Answer
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.report import on_comparison, on_fit, on_raters, on_ratings
+from bayes_raters.report.outliers import Colleagues
 
 DATA = Path(__file__).parents[2] / "examples" / "data"
 SECTIONS = "design agreement comparison calibration raters items features sampler"
@@ -145,16 +146,48 @@ def test_raters_are_set_beside_colleagues_and_not_their_own_repeats():
     rows = [(1, "a", "y"), (1, "a", "y"), (1, "b", "y"), (1, "c", "n"), (2, "a", "y")]
     rows += [(2, "b", "n"), (3, "a", "n"), (4, "d", "n")]
     data = br.Ratings.from_long(pd.DataFrame(rows, columns=["item", "rater", "label"]))
-    table = on_raters.beside_colleagues(data)
+    table = Colleagues.of(data).table()
     assert table["shared"].tolist() == [3, 2, 1, 0]
     np.testing.assert_allclose(table["matches"], [1 / 3, 1 / 3, 0, np.nan])
     assert table.loc["a", ["overused", "own", "others"]].tolist() == ["y", 1, pytest.approx(1 / 3)]
 
 
-def test_hardly_any_panel_of_like_raters_is_said_to_have_one_who_leans():
+def marked(data):
+    shown = on_raters.raters(data, br.DawidSkene().fit(data)).facts["every"]
+    return {row["name"]: row["flag"] or "leans" for row in shown if row["marked"]}
+
+
+def test_hardly_any_panel_of_like_raters_has_one_who_stands_out():
     like = {"rater_scale": 0, "intercept_scale": 0}
     panels = (br.simulate(300, 30, 1, 4, random_seed=seed, **like) for seed in range(100))
-    assert sum(on_raters.beside_colleagues(data)["leans"].any() for data in panels) <= 8
+    tables = [Colleagues.of(data).table()[["leans", "trails"]].any() for data in panels]
+    assert (np.mean(tables, axis=0) <= 0.08).all()
+
+
+@pytest.mark.parametrize(("accuracy", "guessers", "least"), [(0.5, 0, 0), (0.75, 10, 7)])
+def test_in_a_crowd_guessers_stand_out_and_the_unlucky_do_not(accuracy, guessers, least):
+    rng = np.random.default_rng(0)
+    right = rng.random((600, 100)) < np.where(np.arange(100) < guessers, 0.25, accuracy)
+    wide = (rng.integers(4, size=(600, 1)) + ~right * rng.integers(1, 4, right.shape)) % 4
+    seen = rng.random(wide.shape).argsort(axis=1) < 5
+    found = marked(br.Ratings.from_wide(np.where(seen, wide, np.nan)))
+    assert sum(name >= guessers for name in found) <= 1 and len(found) >= least
+
+
+def test_where_everyone_leans_the_finding_says_so_and_names_few():
+    rng = np.random.default_rng(0)
+    score = rng.normal(0, 2, (300, 1)) + np.linspace(-2.5, 2.5, 20) + rng.normal(size=(300, 20))
+    data = br.Ratings.from_wide(np.where(score > 0, "rude", "fine"))
+    assert "differ widely" in on_raters.raters(data, br.DawidSkene().fit(data)).finding
+    assert marked(data) == {0: "Far below the others", 19: "Far below the others"}
+
+
+def test_on_ordered_labels_a_harsh_rater_leans_and_is_not_said_to_guess():
+    rng = np.random.default_rng(0)
+    score = rng.uniform(0, 4, (200, 1)) + rng.normal(0, 0.3, (200, 7)) + (np.arange(7) == 0) * 1.5
+    score[:, 1] = rng.permutation(score[:, 1])
+    found = marked(br.Ratings.from_wide(score.round().clip(0, 4), order=[0, 1, 2, 3, 4]))
+    assert found == {0: "leans", 1: "May be guessing"}
 
 
 @pytest.mark.parametrize(
@@ -194,7 +227,6 @@ def test_a_rater_who_beats_chance_but_trails_the_rest_stands_out():
 def test_good_raters_are_not_blamed_for_a_colleague_who_always_says_the_same():
     truth = np.arange(200) % 2
     data = br.Ratings.from_wide({"ann": truth, "bob": truth, "cy": 0 * truth})
-    assert on_raters.beside_colleagues(data)["leans"].all()
     assert on_raters.raters(data, br.DawidSkene().fit(data)).finding.endswith("stands out: cy.")
 
 
