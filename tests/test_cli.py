@@ -77,7 +77,8 @@ def test_a_vote_gives_its_shares_as_csv_or_json_in_a_file(run):
         "7,y,0.75,0.25,0.75",
         "8,x,1.0,1.0,0.0",
     ]
-    assert run(f"{line} --json --out o.json").out == ""
+    assert run(f"{line} --out o.tsv").out == run(f"{line} --out o.json").out == ""
+    assert Path("o.tsv").read_text().splitlines()[1] == "7\ty\t0.75"
     assert strict(Path("o.json").read_text())[0] == {"item": 7, "label": "y", "probability": 0.75}
 
 
@@ -108,6 +109,8 @@ def test_a_saved_fit_predicts_new_items_whatever_the_order_of_columns(run, data)
 
     new.drop(columns="border").to_csv("new.csv", index=False)
     assert "border" in run("predict fit.nc new.csv", 1).err
+    new.assign(group="unseen", added=1).to_csv("new.csv", index=False)
+    assert table(run("predict fit.nc new.csv --probabilities").out).equals(found)
     new.assign(border=np.inf).to_csv("new.csv", index=False)
     assert "border" in run("predict fit.nc new.csv", 1).err
     assert "dawid-skene" in run("score fit.nc ratings.csv", 1).err
@@ -255,6 +258,8 @@ def test_markup_and_control_characters_are_printed_as_text(run):
         ("fit mrcl ratings.csv", 2, "--out"),
         ("predict ratings.csv items.csv", 1, "not a whole fit"),
         ("sparse-labelling ratings.csv --k two", 2, "--k"),
+        ("sparse-labelling ratings.csv --baselines logistic", 1, "features"),
+        ("mrcl-study ratings.csv --items items.csv --inner-folds 0", 1, "inner_folds"),
         ("weighted-vote-study ratings.csv --out gold.csv", 1, "folder"),
         ("consensu ratings.csv", 2, "consensus"),
     ],
@@ -282,6 +287,24 @@ def test_an_input_is_never_overwritten(run, line):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert "one of the inputs" in run(line, 1).err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_file_that_stdout_is_appended_to_is_never_replaced():
+    Path("log").write_text("earlier")
+    with Path("log").open("a") as log:
+        line = [*COMMAND, "consensus", "ratings.csv", "--out", "log"]
+        done = subprocess.run(line, stdout=log, stderr=subprocess.PIPE, text=True)
+    assert "stdout" in done.stderr and Path("log").read_text() == "earlier"
+
+
+def test_a_report_is_written_without_a_writable_home():
+    write(AWKWARD["unanimous"])
+    home = dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"], str(Path("r.csv").resolve())
+    )
+    line = [*COMMAND, "compare", "r.csv", "--report", "r.html"]
+    subprocess.run(line, env=os.environ | home, capture_output=True, check=True)
+    assert "3 raters gave 36 ratings" in Path("r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("line", ["fit majority-vote", "consensus --model majority-vote"])
@@ -323,12 +346,21 @@ AWKWARD = {
     "a class seen once": grid(lambda i, r: truth(i) if i or r else "c", raters=4),
     "booleans": grid(lambda i, r: i % 2 == 1),
     "signs": grid(lambda i, r: i % 2 * 2 - 1),
+    "numbers with gaps": grid(lambda i, r: i % 2 * 90 + 10),
     "repeated rows": grid(lambda i, r: truth(i)) * 2,
+}
+# The share of pairs of raters who agree, where it is not 1. Three of six pairs hold a dissenter.
+AGREEMENT = {
+    "one rater": None,
+    "one rating an item": None,
+    "a constant rater": 1 - 6 / 12 * 3 / 6,
+    "a class seen once": 1 - 1 / 12 * 3 / 6,
 }
 UNANSWERABLE = {
     "all tied": grid(lambda i, r: truth(i + r), raters=2),
     "one class": grid(lambda i, r: "a"),
     "one item": grid(lambda i, r: truth(r), items=1),
+    "an infinite label": grid(lambda i, r: i % 2 if i else np.inf),
     "two labels in a cell": grid(lambda i, r: truth(i) if i else "a;b"),
     "empty": [],
 }
@@ -355,6 +387,8 @@ def test_awkward_data_gets_the_right_labels(run, case):
     assert labels("predict fit.nc i.csv") == expected
     scores = strict(run("compare r.csv --items i.csv --model majority-vote --json").out)["table"]
     assert scores[0]["consensus_loss"] == 0
+    (agreed,) = strict(run("agreement r.csv --coefficients percent --json").out)
+    assert agreed["estimate"] == pytest.approx(AGREEMENT.get(case, 1))
 
 
 @pytest.mark.parametrize("case", [*UNANSWERABLE, "one rater", "one rating an item"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,13 +24,16 @@ _FORMULA = re.compile(r"(?![+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?\Z|[+/-]+\Z)
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
     """Refuse, before any work, a file that cannot be written or that the command also needs."""
-    sources = [Path(path).expanduser() for path in inputs if path]
+    sources = [at_home(path) for path in inputs if path]
     targets = [check_writable(path) for path in outputs if path]
     for target in targets:
         if target.exists() and any(path.exists() and path.samefile(target) for path in sources):
             raise InputError(
                 f"Cannot write {target}: it is one of the inputs. Choose another name."
             )
+        # Such as /dev/stdout under >>, where replacing the file would lose what it held.
+        if target.exists() and os.path.samestat(target.stat(), os.fstat(1)):
+            raise InputError(f"Cannot write {target}: stdout goes there. Choose another name.")
         if target.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
             raise InputError(f"Cannot write {target} in that format. Tables are written as .csv.")
         if targets.count(target) > 1:
@@ -50,6 +54,7 @@ def show_labels(proba: pd.DataFrame, every: bool, as_json: bool, path: Path | No
     """Print each item's most probable label with its probability, and perhaps `every` label's."""
     from bayes_raters.base.fit import most_probable
 
+    as_json |= path is not None and path.suffix.lower() == ".json"
     table = most_probable(proba).to_frame()
     figures = proba if as_json else proba.round(6)
     table["probability"] = figures.max(axis=1)
@@ -76,7 +81,8 @@ def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
             f"A spreadsheet would run {listing(changed, 3)} as a formula, so the CSV has a ' "
             "before such text. --json gives it unchanged."
         )
-    _write(flat.to_csv(index=False, lineterminator="\n"), path)
+    separator = "\t" if path and path.suffix.lower() == ".tsv" else ","
+    _write(flat.to_csv(sep=separator, index=False, lineterminator="\n"), path)
 
 
 def write_report(data: Any, path: Path, title: str, **results: Any) -> None:
@@ -84,6 +90,11 @@ def write_report(data: Any, path: Path, title: str, **results: Any) -> None:
     with busy("Writing the report"):
         br.write_report(data, path, title=title, **results)
     say(f"Wrote {path}")
+
+
+def at_home(path: Path | str) -> Path:
+    """The path with ~ expanded. `Path.expanduser` would refuse a name such as ~draft.csv."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _write(text: str, path: Path | None = None) -> None:

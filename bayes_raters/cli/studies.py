@@ -92,7 +92,7 @@ def weighted_vote_study(
 def _check_folder(folder: Path | None) -> None:
     """Refuse, before any work, a folder that can be neither written in nor made."""
     if folder is not None:
-        folder = folder.expanduser()
+        folder = results.at_home(folder)
         if folder.exists() and not folder.is_dir():
             raise InputError(f"Cannot write in {folder}: it is a file. Give a folder's name.")
         check_writable(folder / "table.csv" if folder.exists() else folder)
@@ -107,7 +107,7 @@ def _show_study(
     """
     try:
         if folder is not None:
-            (folder := folder.expanduser()).mkdir(exist_ok=True)
+            (folder := results.at_home(folder)).mkdir(exist_ok=True)
             tables = {folder / f"{prefix}-{n}.csv": t for n, t in study.tables().items()}
             figures = {folder / f"{prefix}-{n}.png": f for n, f in br.study_figures(study).items()}
             results.check_outputs([*tables, *figures], inputs)
@@ -116,6 +116,9 @@ def _show_study(
             for path, figure in figures.items():
                 with replacing(path) as scratch:
                     figure.savefig(scratch)
-            say(f"Wrote {len(tables)} tables and {len(figures)} figure(s) in {folder}")
+            say(f"Wrote {len(tables)} tables and their figures in {folder}")
     finally:  # Hours of work are shown even if the disk is full.
-        results.show_json(study.tables()) if as_json else results.show(study)
+        if as_json:
+            results.show_json(study.tables())
+        else:
+            results.show(study)
