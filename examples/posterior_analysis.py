@@ -7,7 +7,7 @@ import bayes_raters as br
 data = br.simulate(
     items=120, raters=8, features=4, ratings_per_item=4, item_scale=1.2, random_seed=0
 )
-fit = br.MRCL().sample(data, draws=1000, random_seed=1)
+fit = br.MRCL(curves=False).sample(data, draws=1000, random_seed=1)
 print(fit)
 print(az.summary(fit.idata, var_names=["mean_weights", "rater_scale", "item_scale"]))
 
@@ -23,5 +23,5 @@ for group in ("observed_data", "posterior_predictive"):
 az.plot_ppc_tstat(checks, t_stat="mean", backend="matplotlib").savefig("agreement.png")
 
 # Do the item effects help to predict an item that was left out?
-linear = br.MRCL(item_effect=False).sample(data, draws=1000, random_seed=1)
-print(az.compare({"item effects": fit.idata, "linear": linear.idata}))
+plain = br.MRCL(item_effect=False).sample(data, draws=1000, random_seed=1)
+print(az.compare({"item effects": fit.idata, "none": plain.idata}).to_string())
