@@ -10,7 +10,8 @@ PACKAGE = Path(__file__).parents[1] / "bayes_raters"
 LAYERS = [
     {"data"},
     {"base"},
-    {"mrcl", "dawid_skene", "votes"},
+    {"dawid_skene", "votes"},
+    {"mrcl"},
     {"catalogue", "estimator"},
     {"evaluation"},
     {"report"},
@@ -51,6 +52,16 @@ def test_each_layer_imports_only_lower_ones():
         if part(other) != part(module) and level[part(other)] >= level[part(module)]
     ]
     assert upward == []
+
+
+def test_no_family_imports_the_inside_of_another():
+    others = {
+        other
+        for module, path in MODULES.items()
+        for other in imports(path, deferred=True)
+        if part(module) == "mrcl" and part(other) in ("dawid_skene", "votes")
+    }
+    assert others == {"bayes_raters.dawid_skene"}
 
 
 def test_there_are_no_import_cycles():

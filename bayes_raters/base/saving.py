@@ -20,12 +20,11 @@ from bayes_raters import __version__
 from bayes_raters.base.files import replacing
 from bayes_raters.base.fit import Fit
 from bayes_raters.base.groups import Group, parameter_groups
+from bayes_raters.base.migrations import FORMAT_VERSION, migrate
 from bayes_raters.base.model import Model
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
-
-FORMAT_VERSION = 1
 
 # Ids that JSON lacks, each with the parser of its text. A Timestamp is a date, so it goes first.
 _TEXT_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
@@ -106,6 +105,7 @@ def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]
                 _read_group(file, name) for name in ("bayes_raters", "posterior", "sample_stats")
             )
         content = _unpack(json.loads(arrays["document"].tobytes()), arrays)
+        migrate(version, kind.name, content)
         model = kind(**content["settings"])
         return kind.fit_type()(model, content["data"], posterior, content["state"], stats)
     except InputError:

@@ -16,7 +16,7 @@ from itertools import pairwise
 import numpy as np
 
 from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.mrcl.design import Design
+from bayes_raters.mrcl.fingerprints import fingerprints, ranks
 from bayes_raters.mrcl.prior import Prior
 from bayes_raters.mrcl.solver import Point, Problem, find_mode
 
@@ -161,30 +161,7 @@ def _probes(problem: Problem) -> Floats:
     design = problem.design
     size = len(design.label) * design.likelihood.scores
     count = int(np.clip(100_000 // size, 2, 32))
-    ratings, labels = _canonical_ranks(design)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(ratings), len(labels), count))
-    return problem.slots.fill(signs[ratings][:, labels])
-
-
-def _canonical_ranks(design: Design) -> tuple[Ints, Ints]:
-    """Rank ratings and labels by their content, so that no name or row order changes a fit.
-
-    Each item, rater and label gets a fingerprint from those of the ratings that it is part of.
-    """
-    members = design.item, design.rater, design.label
-    prints = [
-        np.cos(design.x).sum(axis=1),
-        np.cos(design.covariates).sum(axis=1),
-        np.zeros(design.likelihood.classes),
-    ]
-    for _ in range(3):
-        mixed = np.sin(
-            sum(k * p[m] for k, p, m in zip((0.7, 1.1, 1.3), prints, members, strict=True)) + 1
-        )
-        prints = [
-            p + np.arcsinh(np.bincount(m, mixed, len(p)))
-            for p, m in zip(prints, members, strict=True)
-        ]
-    item, rater, label = (np.argsort(np.argsort(p, kind="stable")) for p in prints)
+    item, rater, label = map(ranks, fingerprints(design))
     key = (rater[design.rater] * len(item) + item[design.item]) * len(label) + label[design.label]
-    return np.argsort(np.argsort(key)), label
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(key), len(label), count))
+    return problem.slots.fill(signs[ranks(key)][:, label])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.items import Items
 from bayes_raters.mrcl import explain, new_rater, pointwise
+from bayes_raters.mrcl.design import Design
 from bayes_raters.mrcl.laplace import approximate_posterior
 from bayes_raters.mrcl.likelihoods import Likelihood
 from bayes_raters.mrcl.majority import largest_panel, representatives, win_probability
@@ -23,6 +24,10 @@ from bayes_raters.mrcl.panel import Panel, Scored, as_scores
 from bayes_raters.mrcl.posterior import Draws, join_labels, name_coefficients, thin
 from bayes_raters.mrcl.prior import FIXED, Scale
 from bayes_raters.mrcl.rater_fit import RaterFit, Subgroup, weight_sizes
+from bayes_raters.mrcl.true_class import true_class_proba
+
+if TYPE_CHECKING:
+    from bayes_raters.mrcl.model import MRCL
 
 _INTERVAL_DRAWS = 1_000
 
@@ -34,23 +39,41 @@ class MRCLFit(RaterFit):
     Laplace's approximation, which is computed on first use, and say that they are approximate.
     """
 
+    model: MRCL
+
+    @property
+    def _seats(self) -> np.ndarray:
+        return self.state["seats"]
+
     @property
     def panel_size(self) -> int:
         """The size of the panel whose majority is predicted: the median ratings per item."""
         wanted = int(np.median(self.data.votes[self.data.rated].sum(axis=1)))
         return largest_panel(len(self.data.labels), wanted)
 
-    def _seats(self, panel: Panel, counts: np.ndarray) -> tuple[Panel, Floats]:
+    def _seated(self, panel: Panel, seats: np.ndarray) -> tuple[Panel, Floats]:
         """The raters who may sit on a panel, and the chance of each."""
         scores = panel.intercepts[..., : panel.link.scores].mean(axis=0)
         leaning = scores[:, 0] if panel.link.scores == 1 else np.linalg.norm(scores, axis=1)
-        raters, chance = representatives(counts, leaning)
+        raters, chance = representatives(seats, leaning)
         return panel.take(raters), chance
 
-    def _panel_proba(self, items: Scored, counts: np.ndarray) -> Floats:
-        (panel, chance), size = self._seats(self._panel, counts), self.panel_size
+    def _panel_proba(self, items: Scored, seats: np.ndarray) -> Floats:
+        (panel, chance), size = self._seated(self._panel, seats), self.panel_size
         proba = panel.expect(items, lambda p: win_probability(chance @ p, size)).T
         return proba / proba.sum(axis=1, keepdims=True)  # A tied panel has no consensus.
+
+    def _consensus_proba(self) -> Floats:
+        answers = {"panel": super()._consensus_proba, "true-class": self._true_class_proba}
+        chosen = [ask() for name, ask in answers.items() if self.model.consensus in (name, "blend")]
+        return np.mean(chosen, axis=0)
+
+    def _true_class_proba(self) -> Floats:
+        def predict(posterior: Draws, items: Ints) -> Floats:
+            fit = replace(self, posterior=posterior, sample_stats={})
+            return fit._panel_proba(fit._new(self.data.item_table.take(items)), self._seats)
+
+        return true_class_proba(self.data, *self._designs_and_scales(), predict)
 
     @property
     def _rating_rows(self) -> tuple[Ints, Ints]:
@@ -83,17 +106,20 @@ class MRCLFit(RaterFit):
         means = [draws[s.variable].mean(axis=0) if s.variable in draws else 1.0 for s in Scale]
         return np.array(np.broadcast_arrays(*means)).reshape(len(Scale), -1)
 
+    def _designs_and_scales(self) -> tuple[list[Design], Floats]:
+        """The regressions behind the fit, and a row of scales for each."""
+        designs = self._regression.designs(self.data)
+        return designs, np.broadcast_to(self._scale_values().T, (len(designs), len(Scale)))
+
     @cached_property
     def _uncertain(self) -> Draws:
         """Draws for intervals: the sampler's, or those of Laplace's approximation."""
         if self.sampled:
             return thin(self._all_draws, _INTERVAL_DRAWS)
-        designs, rng = self._regression.designs(self.data), np.random.default_rng(0)
         given = {s: v for s in Scale if (v := self.state["given_scales"].get(s.variable))}
-        scales = np.broadcast_to(self._scale_values(), (len(Scale), len(designs)))
-        parts = []
+        parts, rng = [], np.random.default_rng(0)
         with one_blas_thread():
-            for design, best in zip(designs, scales.T, strict=True):
+            for design, best in zip(*self._designs_and_scales(), strict=True):
                 batches = approximate_posterior(design, design.prior(given), best, rng)
                 named = [name_coefficients(self.data, design, batch, rng) for batch in batches]
                 parts.append({name: np.concatenate([n[name] for n in named]) for name in named[0]})
@@ -134,7 +160,7 @@ class MRCLFit(RaterFit):
 
     def disagreement(self) -> pd.DataFrame:
         """The standard deviation of raters' weights on each feature, largest first."""
-        weights = self._uncertain["weights"][:, self._counts > 0]
+        weights = self._uncertain["weights"][:, self._seats > 0]
         spread = weight_sizes(weights.std(axis=1, keepdims=True))[:, 0]
         return self._table({"spread": spread}, "feature").sort_values("spread", ascending=False)
 
@@ -176,7 +202,7 @@ class MRCLFit(RaterFit):
         """The share of the latent score's variance that belongs to features, items and raters."""
         regression, data = self._regression, self.data
         encoded = regression.features.encode(data.item_table.take(data.rated))
-        chance = self._counts / self._counts.sum()
+        chance = self._seats / self._seats.sum()
         parts = explain.variances(regression.link, thin(self._uncertain, 400), *encoded, chance)
         shares = np.stack(list(parts.values()), axis=1)
         shares /= shares.sum(axis=1, keepdims=True)
@@ -184,7 +210,7 @@ class MRCLFit(RaterFit):
 
     def similar_raters(self, neighbours: int = 3) -> pd.DataFrame:
         """Each rater's nearest neighbours. The distance is their typical gap in log odds."""
-        active = np.flatnonzero(self._counts)
+        active = np.flatnonzero(self._seats)
         if neighbours < 1 or len(active) < 2:
             raise InputError("Similar raters need at least 2 raters, and neighbours of 1 or more.")
         draws = {n: thin(self._uncertain, 400)[n][:, active] for n in ("weights", "intercepts")}
@@ -202,7 +228,7 @@ class MRCLFit(RaterFit):
         if not isinstance(size, int | np.integer) or size < 1:
             raise InputError(f"size is {size!r}: give a number of raters, 1 or more.")
         items, draws = Items.from_frame(items), thin(self._uncertain, 200)
-        panel, chance = self._seats(Panel.of(self._regression.link, draws), self._subgroup(raters))
+        panel, chance = self._seated(Panel.of(self._regression.link, draws), self._subgroup(raters))
         shares = panel.each_draw(self._new(items, draws), lambda p: (chance @ p) ** size, nodes=24)
         unanimous = np.array([by_label.sum(axis=0) for by_label in shares]).clip(max=1)
         return explain.table({"agreement": unanimous}, items.ids, self.sampled)
@@ -231,7 +257,7 @@ class MRCLFit(RaterFit):
             )
         known = unknown = None
         if encoder and encoder.dense_names:
-            rows = table[self._counts > 0]
+            rows = table[self._seats > 0]
             for name, value in (attributes or {}).items():
                 rows[name] = value
             possible = encoder.dense(Items(rows))

@@ -7,6 +7,7 @@ from math import comb, lgamma
 import numpy as np
 
 from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.ratings import Ratings
 
 MAX_TALLIES = 1_500
 MAX_RATERS = 100
@@ -36,18 +37,26 @@ def _tallies(classes: int, size: int) -> tuple[Floats, Floats, Floats]:
     return tallies, log_ways, (leaders * (leaders.sum(axis=1, keepdims=True) == 1)).T.astype(float)
 
 
-def representatives(counts: np.ndarray, leaning: Floats) -> tuple[Ints, Floats]:
-    """The raters that a panel is drawn from, and their chances, which follow `counts`.
+def panel_seats(data: Ratings) -> Floats:
+    """Each rater's share of an item's panel, summed over items.
+
+    Counting ratings instead would let a few much-rated items choose the panel for all the others.
+    """
+    return np.bincount(data.rater, 1 / np.bincount(data.item)[data.item], len(data.raters))
+
+
+def representatives(seats: np.ndarray, leaning: Floats) -> tuple[Ints, Floats]:
+    """The raters that a panel is drawn from, and their chances, which follow `seats`.
 
     A large crowd is represented by raters taken evenly along `leaning`.
     """
-    raters = np.flatnonzero(counts)
+    raters = np.flatnonzero(seats)
     if len(raters) <= MAX_RATERS:
-        return raters, counts[raters] / counts.sum()
+        return raters, seats[raters] / seats.sum()
     raters = raters[np.argsort(leaning[raters])]
     # Each stretch of the line is represented by the rater at its middle. The offset keeps a
     # middle from falling exactly between two raters, and mirrors when the order is reversed.
     middles = (np.arange(MAX_RATERS) + 0.5 - MAX_RATERS / 2) / MAX_RATERS * (1 + 1e-9) + 0.5
-    taken = raters[np.searchsorted(np.cumsum(counts[raters]), middles * counts.sum())]
+    taken = raters[np.searchsorted(np.cumsum(seats[raters]), middles * seats.sum())]
     raters, times = np.unique(taken, return_counts=True)
     return raters, times / MAX_RATERS

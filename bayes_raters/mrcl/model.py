@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_raters.base.model import Model
+from bayes_raters.base.model import Model, is_number
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.evidence import best_mode
 from bayes_raters.mrcl.fit import MRCLFit
 from bayes_raters.mrcl.likelihoods import LINKS
+from bayes_raters.mrcl.majority import panel_seats
 from bayes_raters.mrcl.paper import PaperMRCL
-from bayes_raters.mrcl.posterior import Draws, join_labels, name_coefficients
+from bayes_raters.mrcl.posterior import Draws, name_modes
 from bayes_raters.mrcl.prior import FIXED, Scale, describe_scale
 from bayes_raters.mrcl.regression import Regression
 from bayes_raters.mrcl.solver import Problem
@@ -50,6 +50,9 @@ class MRCL(Model):
     choose_scales
         How `fit` learns the first two scales: by the ``"evidence"``, or by cross-validated
         ``"consensus-loss"``.
+    consensus
+        What a rated item's consensus is: the majority of a fresh ``"panel"``, the
+        ``"true-class"`` that best explains its ratings and features, or an even ``"blend"``.
 
     Examples
     --------
@@ -71,14 +74,16 @@ class MRCL(Model):
     intercept_scale: float | None = None
     item_scale: float | None = None
     choose_scales: str = "evidence"
+    consensus: str = "blend"
 
     def __post_init__(self) -> None:
         self._require("likelihood", [None, *LINKS])
         self._require("item_effect", [True, False])
         self._require("curves", [True, False])
         self._require("choose_scales", ["evidence", "consensus-loss"])
+        self._require("consensus", ["blend", "panel", "true-class"])
         for scale, value in self._given.items():
-            if not isinstance(value, Real) or not 1e-6 <= float(value) <= 1e4:
+            if not is_number(value, 1e-6, 1e4):
                 raise InputError(f"{scale.variable} is {value!r}: give a number from 1e-6 to 1e4.")
         if self.item_scale is not None and not self.item_effect:
             raise InputError("item_scale needs the item effect: remove it, or item_effect=False.")
@@ -116,9 +121,7 @@ class MRCL(Model):
         state: dict[str, Any] = {"objective": float(sum(mode.objective for mode in modes))}
         if self.item_effect:
             state["item_sd"] = np.column_stack([m.item_sd()[: len(data.rated)] for m in modes])
-        parts = (name_coefficients(data, m.problem.design, m.coefficients) for m in modes)
-        mode_only = {name: values[None] for name, values in join_labels(parts).items()}
-        fit = self._finish(data, regression, mode_only, state)
+        fit = self._finish(data, regression, name_modes(data, modes), state)
         if self.choose_scales == "evidence":
             return fit
         return cross_validate_scales(self, fit, n_jobs, progress)
@@ -165,7 +168,7 @@ class MRCL(Model):
         given = {s.variable: float(v) for s, v in (FIXED | self._given).items()}
         given = {name: value for name, value in given.items() if name in posterior}
         varying = {name: values for name, values in posterior.items() if name not in given}
-        state = state | regression.state() | {"given_scales": given}
+        state = state | regression.state() | {"given_scales": given, "seats": panel_seats(data)}
         return MRCLFit(self, data, varying, state, sample_stats or {})
 
     def to_pymc(self, data: Ratings, *, centred: bool = False) -> pm.Model:

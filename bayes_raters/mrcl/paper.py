@@ -255,7 +255,7 @@ class PaperFit(RaterFit):
         return tuple(self.state["rho"].tolist())
 
     @property
-    def _counts(self) -> Ints:
+    def _seats(self) -> Ints:
         return self.data.rater_counts * self.state["voters"]
 
     @property
@@ -266,12 +266,12 @@ class PaperFit(RaterFit):
     def intercepts(self) -> Any:
         return super().intercepts[self.state["voters"]]
 
-    def _panel_proba(self, items: Scored, counts: np.ndarray) -> Floats:
-        return _vote_shares(self._panel.take(np.flatnonzero(counts)), items)[0]
+    def _panel_proba(self, items: Scored, seats: np.ndarray) -> Floats:
+        return _vote_shares(self._panel.take(np.flatnonzero(seats)), items)[0]
 
     def describe(self) -> list[str]:
         lines = [f"rho0 {self.rho[0]:g}, rho1 {self.rho[1]:g}, objective {self.objective:.6g}"]
-        if few := np.count_nonzero(self.data.rater_counts - self._counts):
+        if few := np.count_nonzero(self.data.rater_counts - self._seats):
             lines.append(f"Raters left out for having too few ratings: {few}")
         return [*super().describe(), *lines]
 

@@ -7,6 +7,7 @@ import numpy as np
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.design import Coefficients, Design, embed
 from bayes_raters.mrcl.prior import Scale
+from bayes_raters.mrcl.solver import Point
 
 type Draws = Mapping[str, np.ndarray]
 """Parameters by name, each with a first axis of draws."""
@@ -80,6 +81,12 @@ def name_coefficients(
     if design.likelihood.channels > scores:
         named |= {name: values[..., scores:] for name, values in spacing.items()}
     return named | {scale.variable: drawn.scales[:, scale] for scale in design.scales}
+
+
+def name_modes(data: Ratings, modes: Iterable[Point]) -> dict[str, np.ndarray]:
+    """The modes of a fit's designs, as a posterior of one chain and one draw."""
+    parts = (name_coefficients(data, mode.problem.design, mode.coefficients) for mode in modes)
+    return {name: values[None] for name, values in join_labels(parts).items()}
 
 
 def join_labels(parts: Iterable[Draws]) -> dict[str, np.ndarray]:

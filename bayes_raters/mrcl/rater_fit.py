@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import Fit, most_probable, summarise
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
@@ -32,9 +32,14 @@ SKILL_ITEMS = 200
 class RaterFit(Fit):
     """Weights and intercepts by rater, and the predictions that follow from them."""
 
+    @property
     @abstractmethod
-    def _panel_proba(self, items: Scored, counts: np.ndarray) -> Floats:
-        """Item × label: the consensus of the raters who have a count."""
+    def _seats(self) -> np.ndarray:
+        """Each rater's weight in a panel: 0 for those whose ratings were not used."""
+
+    @abstractmethod
+    def _panel_proba(self, items: Scored, seats: np.ndarray) -> Floats:
+        """Item × label: the consensus of the raters who have seats."""
 
     @cached_property
     def _regression(self) -> Regression:
@@ -65,11 +70,6 @@ class RaterFit(Fit):
     def _panel(self) -> Panel:
         return Panel.of(self._regression.link, self._draws)
 
-    @property
-    def _counts(self) -> Ints:
-        """How many ratings of each rater were used."""
-        return self.data.rater_counts
-
     def _new(self, items: Items, draws: Draws | None = None) -> Scored:
         """Items as if nobody had rated them."""
         regression = self._regression
@@ -88,9 +88,9 @@ class RaterFit(Fit):
         return Scored(items.x, items.mean + effects, np.broadcast_to(sd, effects.shape))
 
     def _subgroup(self, raters: Subgroup) -> np.ndarray:
-        """`_counts`, with zeros for the raters outside the subgroup."""
+        """`_seats`, with zeros for the raters outside the subgroup."""
         if raters is None:
-            return self._counts
+            return self._seats
         table = self.data.rater_table
         wanted = raters.items() if isinstance(raters, Mapping) else [(None, raters)]
         inside = np.ones(len(table), bool)
@@ -107,9 +107,9 @@ class RaterFit(Fit):
                     f"Use: {listing(column.dropna().unique())}."
                 )
             inside &= column.isin(values)
-        if not (inside * self._counts).any():
+        if not (inside * self._seats).any():
             raise InputError("No rater with ratings is in that subgroup. Choose a wider one.")
-        return inside * self._counts
+        return inside * self._seats
 
     def _by_label(self, values: np.ndarray, rows: pd.Index, columns: pd.Index) -> pd.DataFrame:
         """A table whose columns split by label if `values` has that third axis."""
@@ -139,10 +139,13 @@ class RaterFit(Fit):
         return self.state["objective"]
 
     def _consensus_proba(self) -> Floats:
-        return self._panel_proba(self._rated(), self._counts)
+        return self._panel_proba(self._rated(), self._seats)
 
     def consensus_proba(self, raters: Subgroup = None) -> pd.DataFrame:
-        """For each rated item, the probability that a panel of these `raters` picks each label."""
+        """The probability of each label for each rated item.
+
+        With `raters`, it is the probability that a panel of them picks the label.
+        """
         if raters is None:
             return super().consensus_proba()
         proba = self._panel_proba(self._rated(), self._subgroup(raters))
@@ -199,7 +202,7 @@ class RaterFit(Fit):
         With a score per label it is their largest lean, towards the label that they ``favour``.
         ``skill`` is the probability that they give the consensus label, on the same items for all.
         """
-        chance = self._counts / self._counts.sum()
+        chance = self._seats / self._seats.sum()
         lean = self._draws["intercepts"]
         lean = lean - np.average(lean, axis=1, weights=chance > 0, keepdims=True)
         columns: dict[str, Any] = {"count": self.data.rater_counts}
@@ -225,7 +228,7 @@ class RaterFit(Fit):
         table = pd.DataFrame(sizes, self.data.raters, self._regression.features.names)
         if by_rater:
             return table
-        overall = table[self._counts > 0].mean().rename("importance")
+        overall = table[self._seats > 0].mean().rename("importance")
         return overall.sort_values(ascending=False).to_frame()
 
     def describe(self) -> list[str]:

@@ -61,6 +61,15 @@ def test_predicted_majorities_are_calibrated_on_new_items():
         assert won[rows].mean() == pytest.approx(p[rows].mean(), abs=0.06)
 
 
+def test_a_few_much_rated_items_do_not_choose_the_panel():
+    usual = [(item, rater, int(item % 10 == rater)) for item in range(90) for rater in range(3)]
+    crowd = [(item, rater, int(rater % 10 > 0)) for item in range(10) for rater in range(3, 90)]
+    ratings = pd.DataFrame(usual + crowd, columns=["item", "rater", "label"])
+    items = pd.DataFrame({"item": range(90), "x": np.random.default_rng(0).normal(size=90)})
+    fit = br.MRCL().fit(br.Ratings.from_long(ratings, items=items))
+    assert (fit.predict(items) == 0).all()
+
+
 def test_a_large_crowd_is_represented_closely(monkeypatch):
     data = br.simulate(300, 150, 2, 5, random_seed=0)
     fit = br.MRCL().fit(data)
