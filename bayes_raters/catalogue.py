@@ -40,7 +40,7 @@ def read_model(name_or_spec: str | PathLike[str]) -> Model:
     if path.suffix.lower() != ".toml":
         return model_type(str(name_or_spec))()
     try:
-        spec = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        spec = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot read the spec {path}: {error}. Give a UTF-8 TOML file."

@@ -11,10 +11,10 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bayes_raters.data.errors import InputError
+from bayes_raters.data.ratings import Ratings
 
 if TYPE_CHECKING:
     from bayes_raters.base.fit import Fit
-    from bayes_raters.data.ratings import Ratings
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -61,6 +61,18 @@ class Model(ABC):
 
     def _repr_html_(self) -> str:
         return as_html(repr(self))
+
+
+def require_ratings(data: object) -> None:
+    """Refuse what no model can learn from."""
+    if not isinstance(data, Ratings):
+        raise InputError(
+            f"A model takes Ratings, not a {type(data).__name__}. "
+            "Make them with read_ratings, Ratings.from_long or Ratings.from_wide."
+        )
+    if not len(data):
+        raise InputError("There are no ratings to learn from. Give at least one.")
+    data.require_disagreement()
 
 
 def is_number(value: Any, least: float = -inf, most: float = inf) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.resources import require_memory
 from bayes_raters.base.scores import ratio
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError, listing
@@ -48,6 +49,11 @@ def topics(data: Ratings, column: str | None) -> tuple[Ints, list[str]]:
     if values is None:
         raise InputError(f"The items have no column {column!r}. Set topic to one of theirs.")
     codes, names = pd.factorize(values, use_na_sentinel=False)
+    require_memory(
+        50 * len(data.raters) * len(names),
+        f"A record of {len(data.raters):,} raters in {len(names):,} topics",
+        "Set topic to a column with fewer values.",
+    )
     return codes, [plain(name) for name in names]
 
 
@@ -58,6 +64,12 @@ class Attributes:
     data: Ratings
     scales: Mapping[str, Sequence[float]]
     levels: Mapping[str, float]
+
+    def __post_init__(self) -> None:
+        columns = [plain(column) for column in self.data.rater_table]
+        for name in self.scales:
+            if not any(column.startswith(f"{plain(name)}_") for column in columns):
+                self._require(name, "scales")
 
     def competence(
         self, named: Mapping[str, float] | None, topic_names: list[str]
@@ -131,13 +143,13 @@ class Attributes:
 
     def _unit(self, name: str, column: pd.Series, usual: tuple[float, float]) -> Floats:
         """A column on [0, 1], between its stated ends, its usual ends or its extreme values."""
-        values, ends = self._numbers(column.where(self.data.rater_counts > 0))
+        stated = next((v for key, v in self.scales.items() if plain(key) == plain(name)), None)
+        values, ends = self._numbers(column.where(self.data.rater_counts > 0), bool(stated))
         seen = values[~np.isnan(values)]
         if not len(seen):
             return values
         if np.isinf(seen).any():
             raise InputError(f"The rater column {column.name!r} has an infinite value. Blank it.")
-        stated = next((v for key, v in self.scales.items() if plain(key) == plain(name)), None)
         if stated and (seen.min() < min(stated) or seen.max() > max(stated)):
             raise InputError(
                 f"The rater column {column.name!r} runs from {seen.min():g} to {seen.max():g}, "
@@ -147,19 +159,21 @@ class Attributes:
         low, high = stated or ends or (usual if fits else (seen.min(), seen.max()))
         return (values - low) / (high - low) if low != high else values * 0 + 0.5
 
-    def _numbers(self, column: pd.Series) -> tuple[Floats, tuple[float, float] | None]:
-        """A column as numbers, with the ends of its scale where its values imply them."""
-        if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-            codes = column.cat.codes.to_numpy()
-            return np.where(codes < 0, np.nan, codes), (0, len(column.cat.categories) - 1)
-        given = column.notna().to_numpy()
-        words = column.astype(object).map(plain)
-        if words[given].isin(CEFR).all():
-            return words.map(CEFR).to_numpy(float), (1, 5)
-        named = words.map({plain(word): value for word, value in self.levels.items()})
-        numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
-        values = np.where(given, named.astype(float).fillna(numbers), np.nan)
-        if (unread := given & np.isnan(values)).any():
+    def _numbers(self, column: pd.Series, scaled: bool) -> tuple[Floats, tuple[int, int] | None]:
+        """A column as numbers, with the ends of its scale if it is read by its categories' order.
+
+        The user's own scores and scale come before that order.
+        """
+        given, cells = column.notna().to_numpy(), column.astype(object)
+        words, numbers = cells.map(plain), pd.to_numeric(cells, errors="coerce").astype(float)
+        levels = {plain(word): value for word, value in self.levels.items()}
+        scores = levels if numbers.notna().any() else CEFR | levels
+        values = np.where(given, words.map(scores).astype(float).fillna(numbers), np.nan)
+        unread = given & np.isnan(values)
+        own = not unread.any() and (scaled or words.isin(levels).any())
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered and not own:
+            return np.where(given, column.cat.codes, np.nan), (0, len(column.cat.categories) - 1)
+        if unread.any():
             raise UnscoredWordsError(
                 f"The rater column {column.name!r} has {listing(column[unread].unique())}, whose "
                 "order is unknown. Score each word, as in levels={'beginner': 1, 'expert': 5}."

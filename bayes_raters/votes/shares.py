@@ -52,7 +52,7 @@ class VoteFit(Fit):
     def winners(self) -> Ints:
         """For every item, the position of the label that has the majority, or -1."""
         shares = self._rated_proba
-        decided = shares.max(axis=1, initial=0) >= winning_share(self.model.threshold)
+        decided = shares.max(axis=1) >= winning_share(self.model.threshold)
         winners = np.full(len(self.data.items), -1)
         winners[self.data.rated] = np.where(decided, shares.argmax(axis=1), -1)
         return winners
@@ -68,7 +68,8 @@ class VoteFit(Fit):
         True
         """
         data = self.data
-        labels = pd.Categorical.from_codes(self.winners[data.rated], pd.Index(list(data.labels)))
+        kinds = pd.Index(list(data.labels), tupleize_cols=False)
+        labels = pd.Categorical.from_codes(self.winners[data.rated], kinds)
         return pd.Series(labels, data.items[data.rated], name="label")
 
     def raters(self) -> pd.DataFrame:

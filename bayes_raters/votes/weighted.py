@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.model import is_number
+from bayes_raters.base.model import is_number, require_ratings
 from bayes_raters.base.scores import ratio
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError, listing
@@ -59,10 +60,10 @@ class WeightedVote(Vote):
 
     name: ClassVar[str] = "weighted-vote"
 
-    competence: Mapping[str, float] | None = None
-    conscientiousness: str | Sequence[str] | float | None = None
-    scales: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    levels: Mapping[str, float] = field(default_factory=dict)
+    competence: Mapping[str, float] | None = field(default=None, hash=False)
+    conscientiousness: str | Sequence[str] | float | None = field(default=None, hash=False)
+    scales: Mapping[str, Sequence[float]] = field(default_factory=dict, hash=False)
+    levels: Mapping[str, float] = field(default_factory=dict, hash=False)
     topic: str | None = None
     damping: float = 2.0
     max_seconds: float = 300.0
@@ -74,13 +75,12 @@ class WeightedVote(Vote):
             value = getattr(self, name)
             if not valid(value):
                 raise InputError(f"{name} is {value!r}: give {remedy}.")
-            if isinstance(value, Mapping):  # A copy, which the caller cannot change.
-                object.__setattr__(self, name, dict(value))
+            own = deepcopy(dict(value) if isinstance(value, Mapping) else value)
+            object.__setattr__(self, name, own)  # The caller may go on to change theirs.
 
     def fit(self, data: Ratings) -> WeightedVoteFit:
         """Weigh every rating."""
-        if not len(data):
-            raise InputError("There are no ratings to weigh. Give at least one.")
+        require_ratings(data)
         attributes = Attributes(data, self.scales, self.levels)
         topic, names = topics(data, self.topic)
         table, betas, skipped = attributes.competence(self.competence, names)

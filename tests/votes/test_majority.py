@@ -29,6 +29,13 @@ def test_a_majority_is_above_half_and_reaches_the_threshold(threshold, decided):
     assert fit.majority().notna().sum() == decided
 
 
+def test_a_label_may_be_a_tuple():
+    table = pd.DataFrame({"item": [1, 2], "rater": "a", "label": [("x", 1), ("y", 2)]})
+    assert list(br.MajorityVote().fit(br.Ratings.from_long(table)).majority()) == list(
+        table["label"]
+    )
+
+
 def test_raters_are_compared_with_the_others_only():
     table = br.MajorityVote().fit(ratings("aab.", "bbb.", "...a")).raters()
     assert_allclose(table["skill"], [0.75, 0.75, 0.5, np.nan])

@@ -85,6 +85,9 @@ def test_other_attributes_count_only_when_named():
         (["A1", " b2", "native"], {}, [1, 3.4, 5]),
         (["Expert", "beginner", None], {"levels": {"beginner": 1, "expert": 5}}, [5, 1, 3]),
         (pd.Categorical(["lo", "mid", "mid"], ["lo", "mid", "hi"], ordered=True), {}, [1, 3, 3]),
+        (pd.Categorical([1, 4, 4], ordered=True), {"scales": {"expertise": [1, 7]}}, [1, 3, 3]),
+        (pd.Categorical(list("abb"), ordered=True), {"levels": {"a": 1, "b": 2}}, [1, 2, 2]),
+        (["A1", "fluent", "native"], {"levels": {"fluent": 4, "native": 4.5}}, [1, 4, 4.5]),
     ],
 )
 def test_attributes_are_read_onto_a_common_scale(values, settings, scores):
@@ -185,6 +188,20 @@ def test_it_beats_the_majority_where_its_assumptions_hold():
     assert weighted > plain + 0.03
 
 
+def test_settings_are_the_models_own():
+    scales = {"expertise": [1, 7]}
+    model = br.WeightedVote(scales=scales)
+    scales["expertise"][1] = 9
+    assert {model} == {br.WeightedVote(scales={"expertise": [1, 7]})}
+
+
+def test_too_many_topics_for_memory_are_refused():
+    many = pd.DataFrame({"genre": np.arange(10**5)})
+    data = replace(panel(), item_table=Items(many), rater_table=pd.DataFrame(index=range(10**6)))
+    with pytest.raises(br.InputError, match="fewer values"):
+        br.WeightedVote(topic="genre").fit(data)
+
+
 def test_a_saved_fit_gives_the_same_answers(example, tmp_path):
     model = br.WeightedVote(competence={"expertise": 2}, scales={"expertise": [0, 5]})
     fit = model.fit(example.data)
@@ -220,6 +237,7 @@ def test_bad_settings_are_named(settings):
     [
         ({"competence": {"years": 1}}, "'years'"),
         ({"conscientiousness": "care"}, "'care'"),
+        ({"scales": {"expertize": [1, 7]}}, "'expertize'"),
         ({"topic": "genre"}, "'genre'"),
         ({"scales": {"expertise": [1, 4]}}, "outside its scale"),
         ({"competence": {"far": 1}}, "infinite"),
