@@ -19,8 +19,8 @@ TOLERANCE = 1e-8
 def maximum_likelihood(patterns: Patterns, prior_answers: Floats) -> Parameters:
     """The best of the maxima that EM reaches. A rater with no ratings gets the others' mean."""
     found = [_climb(patterns, prior_answers, *start) for start in patterns.starts(prior_answers)]
-    _, prevalence, counts = max(found, key=lambda result: result[0])
-    confusion, seen = normalise(counts + FLOOR), counts.any(axis=(1, 2))
+    _, prevalence, confusion = max(found, key=lambda result: result[0])
+    seen = patterns.raters_of() | prior_answers.any(axis=(1, 2))
     confusion[~seen] = confusion[seen].mean(axis=0)
     return Parameters(prevalence, confusion)
 
@@ -29,8 +29,12 @@ def _climb(
     patterns: Patterns, prior_answers: Floats, items: Floats, answers: Floats
 ) -> tuple[float, Floats, Floats]:
     previous, has_prior = -np.inf, prior_answers.any()
+    # Any matrix with the right label frequencies fits a rater whom nothing checks, and EM would
+    # drift to one that overturns some ratings. Theirs stand as they are.
+    checked = patterns.raters_of(patterns.sizes > 1) | prior_answers.any(axis=(1, 2))
     for _ in range(MAX_STEPS):
         counts = answers + prior_answers
+        counts[~checked] = np.eye(patterns.classes)
         prevalence, confusion = normalise(items + FLOOR), normalise(counts + FLOOR)
         proba, each = patterns.infer(prevalence, confusion)
         value = np.einsum("p,p", patterns.weight, each)
@@ -45,4 +49,4 @@ def _climb(
             ConvergenceWarning,
             stacklevel=2,
         )
-    return value, prevalence, counts
+    return value, prevalence, confusion

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.fit import INTERVAL, Fit, most_probable, summarise
+from bayes_raters.base.fit import Fit, most_probable, summarise
 from bayes_raters.base.model import require_count
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Floats, Ints
@@ -59,9 +58,9 @@ class DawidSkeneFit(Fit):
 
         ``skill`` is Youden's J: 1 if always right, 0 at chance, negative if reversed. ``bias`` is
         how many steps too high the rater answers, on average; among three or more unordered
-        labels, it is their excess use of the label in ``favours``. Both weigh the classes equally,
-        and ``accuracy`` weighs them by prevalence. With two labels, the second is the positive
-        one. ``flag`` is "chance", "reversed" or empty.
+        labels, it is their excess use of the label in ``favours``. Both weigh the classes in use
+        equally, and ``accuracy`` weighs them by prevalence. With two labels, the second is the
+        positive one. ``flag`` is "chance", "reversed" or empty.
         """
         return rater_table(self.data, self.draws("prevalence"), self.draws("confusion"))
 
@@ -78,11 +77,12 @@ class DawidSkeneFit(Fit):
     def prevalence(self) -> pd.DataFrame:
         """Each class's share, corrected for rater error, with a 90% interval and the raw share.
 
-        The interval of a point fit is approximate: Laplace's, widened where items are unsettled.
+        A point fit samples briefly for the interval, which takes seconds. On large data it gives
+        an approximate one instead.
         """
         table = summarise("prevalence", self.draws("prevalence"))
         if not self.sampled:
-            table["prevalence_lower"], table["prevalence_upper"] = self._laplace_interval
+            table["prevalence_lower"], table["prevalence_upper"] = self._prevalence_interval
         votes = self.data.votes[self.data.rated]
         table["vote_share"] = (votes / votes.sum(axis=1, keepdims=True)).mean(axis=0)
         return pd.DataFrame(table, self.data.labels)
@@ -228,13 +228,17 @@ class DawidSkeneFit(Fit):
         return self._infer(self._patterns)
 
     @cached_property
-    def _laplace_interval(self) -> Floats:
-        posterior = self.model._posterior(self.data, self._anchors).steadied()
-        mode, estimate = posterior.mode(), self._mean("prevalence")
-        centre = posterior.parameters(mode).prevalence
-        reach = NormalDist().inv_cdf((1 + INTERVAL) / 2) * posterior.prevalence_spread(mode)
-        lower, upper = centre / (centre + (1 - centre) * np.exp([reach, -reach]))
-        # The classic estimate has no prior, and can lie outside an interval that needs one.
+    def _prevalence_interval(self) -> Floats:
+        from bayes_raters.dawid_skene.prevalence import interval
+
+        # Raters come in the order of the rows, which must not steer the sampler.
+        data, order = self.data, np.argsort(self.data.raters.map(str))
+        data = replace(
+            data, rater=order.argsort()[data.rater], rater_table=data.rater_table.iloc[order]
+        )
+        lower, upper = interval(self.model._posterior(data, self._anchors))
+        # A mode or a maximum likelihood estimate can lie outside the posterior's central interval.
+        estimate = self._mean("prevalence")
         return np.array([np.minimum(lower, estimate), np.maximum(upper, estimate)])
 
     def _mean(self, name: str) -> Floats:

@@ -19,12 +19,21 @@ from bayes_raters.dawid_skene.priors import even_errors
 def columns(table: Any, source: str, *roles: str) -> list[pd.Index]:
     """The columns of a frame that have these roles, under any of their usual names."""
     read = Table.of(table, source).with_index_as_columns()
-    return [pd.Index(read.frame[read.require(role)]) for role in roles]
+    found = [read.find(role) for role in roles]
+    if None in found:
+        role = roles[found.index(None)]
+        raise InputError(
+            f"{source} has no {role} column among {listing(read.columns, 12)}. Head one {role!r}."
+        )
+    return [pd.Index(read.frame[column]) for column in found]
 
 
 def positions(ids: pd.Index, known: pd.Index, source: str, kind: str) -> Ints:
     """Where each of these ids or labels is among those of the ratings. All must be there."""
-    codes, distinct = ids.factorize(use_na_sentinel=False)
+    try:
+        codes, distinct = ids.factorize(use_na_sentinel=False)
+    except TypeError as error:
+        raise InputError(f"{source} has several {kind}s in one cell. Give one in each.") from error
     found = (locate if kind == "label" else match)(distinct, known)
     if (found < 0).any():
         raise InputError(
@@ -66,8 +75,8 @@ def read_anchors(anchors: Any, data: Ratings) -> Ints | None:
 def plain_record(rater: Hashable, record: Any) -> dict[str, float] | list[list[float]]:
     """A rater's prior, checked and copied into plain values that can be saved."""
     if isinstance(record, Mapping):
-        numbers = set(record) == {"accuracy", "items"} and all(map(is_number, record.values()))
-        if numbers and 0 <= record["accuracy"] <= 1 and record["items"] >= 0:
+        whole = set(record) == {"accuracy", "items"}
+        if whole and is_number(record["accuracy"], 0, 1) and is_number(record["items"], 0):
             return {name: float(value) for name, value in record.items()}
     else:
         counts = np.array(record, object)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bayes_raters.base.model import Model, is_number
+from bayes_raters.base.model import Model, is_number, require_ratings
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
@@ -56,7 +56,7 @@ class DawidSkene(Model):
         in each single kind of mistake.
     rater_priors
         What is known of some raters, by id: ``{"accuracy": 0.9, "items": 20}``, or a table of
-        counts, true class × answer, such as the results of a screening test.
+        counts, true class × answer in the order of the labels, such as a screening test's.
 
     Examples
     --------
@@ -119,12 +119,11 @@ class DawidSkene(Model):
         >>> br.DawidSkene().fit(data, anchors={"i001": 2}).consensus_proba().loc["i001"].tolist()
         [0.0, 0.0, 1.0]
         """
+        _require_fittable(data, bytes_per_cell=800 if self.hierarchical else 100)
         known = read_anchors(anchors, data)
         if self.hierarchical:
-            posterior = self._posterior(data, known).steadied()
-            found = posterior.parameters(posterior.mode())
+            found = self._posterior(data, known).estimate()
         else:
-            _require_fittable(data, bytes_per_cell=100)
             answers = prior_answers(self.rater_priors, data)
             found = maximum_likelihood(Patterns.of(data, known), answers)
         estimate = {name: np.asarray(value)[None, None] for name, value in found.named().items()}
@@ -155,6 +154,7 @@ class DawidSkene(Model):
         from bayes_raters.dawid_skene.sampling import draw
 
         nuts = Nuts(draws, tune, chains, target_accept, random_seed, progress)
+        _require_fittable(data, bytes_per_cell=800)
         known = read_anchors(anchors, data)
         found, stats = draw(self._posterior(data, known), nuts)
         fit = DawidSkeneFit(self, data, found.named(), {"anchors": known}, stats)
@@ -214,17 +214,14 @@ class DawidSkene(Model):
     def _posterior(self, data: Ratings, anchors: Ints | None) -> Posterior:
         from bayes_raters.dawid_skene.posterior import Posterior
 
-        _require_fittable(data, bytes_per_cell=800)
         prior = priors.Prior.of(self, prior_answers(self.rater_priors, data), data.ordered)
         return Posterior(Patterns.of(data, anchors), prior)
 
 
 def _require_fittable(data: Ratings, bytes_per_cell: int) -> None:
     """Refuse ratings that have nothing to teach, or whose confusion matrices would not fit."""
+    require_ratings(data)
     classes, raters = len(data.labels), len(data.raters)
-    if not len(data):
-        raise InputError("There are no ratings to learn from. Give at least one.")
-    data.require_disagreement()
     require_memory(
         bytes_per_cell * raters * classes**2 + 80 * len(data.rated) * classes,
         f"Dawid-Skene with {raters:,} raters and {classes:,} labels",

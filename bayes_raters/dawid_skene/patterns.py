@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
 
@@ -53,6 +53,16 @@ class Patterns:
     def raters(self) -> int:
         """How many raters there are, whether or not they rated."""
         return self.answers.shape[1] // self.classes - 1
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """How many answers each pattern has, an anchor included."""
+        return self.answers.sum(axis=1)
+
+    def raters_of(self, chosen: Bools | bool = True) -> Bools:
+        """Which raters answer in any of the chosen patterns."""
+        answers = self._transposed @ (chosen * self.weight)
+        return answers.reshape(-1, self.classes)[:-1].any(axis=1)
 
     @cached_property
     def _transposed(self) -> csc_array:

@@ -1,4 +1,4 @@
-"""The log posterior with classes summed out, its mode, and its curvature there."""
+"""The log posterior with classes summed out, and its mode."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit
 
 from bayes_raters.base.diagnostics import ConvergenceWarning
@@ -24,8 +23,8 @@ TOLERANCE = 1e-3
 """The search stops when no slope is larger than this, per posterior standard deviation."""
 OVERLAP = 10
 """The ratings of already rated items, per rater, at which steadying has half its weight."""
-MODE_ERROR = 1.5
-"""Hard items skew the posterior, which Laplace misses. This allowance was set by simulation."""
+TRUST = 0.75
+"""How often an unchecked rating shows the class, and is no guess: about what the prior expects."""
 INFORMATION_KEPT = 0.5
 """Roughly the share of a rating's information that is left when the class is unknown."""
 
@@ -54,11 +53,10 @@ class Posterior:
         weight to the priors above them, which fades as they share more items with others.
         """
         patterns, prior = self.patterns, self.prior
-        active = patterns.tally(patterns.vote_shares)[1].any(axis=(1, 2))
-        raters = np.count_nonzero(active & ~prior.answers.any(axis=(1, 2)))
-        if not raters:
+        raters = np.count_nonzero(patterns.raters_of() & ~prior.answers.any(axis=(1, 2)))
+        if not raters:  # As in the classic model, where each rater has a prior of their own.
             return self
-        repeats = patterns.weight @ (patterns.answers.sum(axis=1) - 1)
+        repeats = patterns.weight @ (patterns.sizes - 1)
         weight = 2 * raters / (1 + repeats / (OVERLAP * raters))
         scale = prior.scale.copy()
         for name in ("mean_skill", "mean_lean", "shared"):
@@ -128,6 +126,18 @@ class Posterior:
             information[at["habit"]] = answers[:, classes:].sum(axis=1) / 2
         return prior.coordinates(information)
 
+    def estimate(self) -> Parameters:
+        """The steadied mode or, where nothing checks any rating, parameters that let all stand.
+
+        The mode would then rest on the prior alone, and take a rare label for a mistake.
+        """
+        patterns, prior = self.patterns, self.prior
+        if patterns.sizes.max() > 1 or prior.answers.any():
+            return self.parameters(self.steadied().mode())
+        prevalence = normalise(patterns.vote_shares @ patterns.weight + prior.items)
+        confusion = TRUST * np.eye(patterns.classes) + (1 - TRUST) * prevalence
+        return Parameters(prevalence, np.tile(confusion, (patterns.raters, 1, 1)))
+
     def mode(self) -> Floats:
         """The most probable values that a search from each of the starts finds."""
         starts = self.patterns.starts(self.prior.answers)
@@ -163,35 +173,6 @@ class Posterior:
                 stacklevel=2,
             )
         return -result.fun, start + steps @ result.x
-
-    def _curvature(self, mode: Floats, steps: csr_array) -> LinearOperator:
-        """Minus the Hessian in the coordinates of `steps`, from differences of the gradient."""
-        slope = self.log_density(mode)[1]
-
-        def product(direction: Floats) -> Floats:
-            nudge = 1e-4 / np.linalg.norm(direction)
-            moved = self.log_density(mode + steps @ (nudge * direction))[1]
-            return (slope - moved) @ steps / nudge
-
-        return LinearOperator(steps.shape, product, dtype=float)
-
-    def prevalence_spread(self, mode: Floats) -> Floats:
-        """Roughly the posterior standard deviation of each class's log odds.
-
-        Laplace's part comes from conjugate gradients, so the Hessian is never formed. To that is
-        added how far prevalence would move if every item's log odds were off by `MODE_ERROR`.
-        """
-        steps, at = self.coordinates(mode), self.prior.places["prevalence"]
-        now, hessian = self.parameters(mode), self._curvature(mode, steps)
-        share, weight = now.prevalence, self.patterns.weight
-        log_odds = (np.eye(len(at)) - share) / (1 - share[:, None]) @ steps[at]
-        with one_blas_thread():
-            variances = [row @ cg(hessian, row, rtol=0.01, maxiter=300)[0] for row in log_odds]
-        if now.hard_share is None:
-            return np.sqrt(variances)
-        proba = self.patterns.infer(now.shares, now.responses)[0].reshape(2, len(at), -1).sum(0)
-        unsettled = np.average(proba * (1 - proba), 1, weight) / (share * (1 - share))
-        return np.sqrt(variances + (MODE_ERROR * unsettled) ** 2)
 
 
 def _surplus(counts: Floats, proba: Floats) -> Floats:

@@ -14,25 +14,28 @@ USELESS = 0.1
 def rater_table(data: Ratings, prevalence: Floats, confusion: Floats) -> pd.DataFrame:
     """The table of `DawidSkeneFit.raters`."""
     classes = len(data.labels)
+    # Nothing is known of a class that nobody named, so its row must not count for or against.
+    used = np.unique(data.label)
+    used = used if len(used) > 1 else np.arange(classes)
     right = np.einsum("dnkk->dnk", confusion)
-    usage = confusion.mean(axis=2)
+    usage = confusion[:, :, used].mean(axis=2)
     extra: dict[str, object] = {}
     if classes == 2 or data.ordered:
-        bias = usage @ np.arange(classes) - (classes - 1) / 2
+        bias = usage @ np.arange(classes) - used.mean()
     else:
         favourite = usage.mean(axis=0).argmax(axis=1)
-        bias = usage[:, np.arange(len(favourite)), favourite] - 1 / classes
+        bias = usage[:, np.arange(len(favourite)), favourite] - 1 / len(used)
         extra["favours"] = data.labels[favourite]
     if classes == 2:
         extra |= summarise("sensitivity", right[..., 1]) | summarise("specificity", right[..., 0])
-    skill = (right.sum(axis=2) - 1) / (classes - 1)
+    skill = (right[..., used].sum(axis=2) - 1) / (len(used) - 1)
     columns = {
         "count": data.rater_counts,
         **summarise("bias", bias),
         **summarise("skill", skill),
         **summarise("accuracy", np.einsum("dnk,dk->dn", right, prevalence)),
         **extra,
-        "flag": _flags(data, skill.mean(axis=0), prevalence.mean(axis=0)),
+        "flag": _flags(data, skill.mean(axis=0), prevalence.mean(axis=0)[used]),
     }
     return pd.DataFrame(columns, data.raters)
 
@@ -49,7 +52,7 @@ def class_table(data: Ratings, prevalence: Floats, confusion: Floats) -> pd.Data
 
 def _flags(data: Ratings, skill: Floats, prevalence: Floats) -> np.ndarray:
     """Compare each skill with what a guesser could score, by luck, on as many ratings."""
-    classes, counts = len(data.labels), data.rater_counts
+    classes, counts = len(prevalence), data.rater_counts
     spread = np.sqrt((1 / prevalence).mean() / (classes * (classes - 1) * np.maximum(counts, 1)))
     luck = 2 * spread
     # Few ratings cannot tell a good rater from a guesser, so a flag also needs a low estimate.

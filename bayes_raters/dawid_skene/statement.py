@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_raters.base.groups import LABEL_DIM
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import priors
@@ -18,18 +19,18 @@ from bayes_raters.dawid_skene.patterns import Patterns
 if TYPE_CHECKING:
     from bayes_raters.dawid_skene.model import DawidSkene
 
-MATRICES = ("rater", "true_label", "label")
+MATRICES = ("rater", "true_label", LABEL_DIM)
 
 
 def state_in_pymc(model: DawidSkene, data: Ratings, anchors: Ints | None) -> pm.Model:
     """The priors and the likelihood, with each item's class and hardness summed out."""
     classes = len(data.labels)
     seen = prior_answers(model.rater_priors, data)
-    coords = {"rater": data.raters, "true_label": data.labels, "label": data.labels}
+    coords = {"rater": data.raters, "true_label": data.labels, LABEL_DIM: data.labels}
     weight = priors.PREVALENCE_WEIGHT if model.hierarchical else priors.CLASSIC_PREVALENCE_WEIGHT
     with pm.Model(coords=coords) as statement:
         weights = np.full(classes, weight)
-        shares = prevalence = pm.Dirichlet("prevalence", weights, dims="label")
+        shares = prevalence = pm.Dirichlet("prevalence", weights, dims=LABEL_DIM)
         if not model.hierarchical:
             rows = priors.CLASSIC_ROW_WEIGHT * priors.even_errors(classes, priors.CLASSIC_ACCURACY)
             responses = pm.Dirichlet("confusion", rows + seen, dims=MATRICES)
@@ -54,9 +55,9 @@ def _pooled_confusion(model: DawidSkene, data: Ratings, prevalence: Any) -> Any:
     true, given = np.nonzero(~np.eye(classes, dtype=bool))
     shared = pm.Normal("shared", 0, priors.SHARED_SCALE, shape=len(true))
     mean_skill = pm.Normal("mean_skill", priors.expected_skill(classes), priors.MEAN_SKILL_SCALE)
-    mean_lean = pm.Normal("mean_lean", 0, priors.SHARED_SCALE, dims="label")
+    mean_lean = pm.Normal("mean_lean", 0, priors.SHARED_SCALE, dims=LABEL_DIM)
     skill = mean_skill + model.skill_scale * pm.Normal("skill_offset", dims="rater")
-    lean = mean_lean + model.bias_scale * pm.Normal("lean_offset", dims=("rater", "label"))
+    lean = mean_lean + model.bias_scale * pm.Normal("lean_offset", dims=("rater", LABEL_DIM))
     error = (
         shared
         - skill[:, None] * priors.distances(classes, data.ordered)[true, given]
@@ -70,8 +71,8 @@ def _pooled_confusion(model: DawidSkene, data: Ratings, prevalence: Any) -> Any:
 
 
 def _blurred(clear: Any) -> Any:
-    dims = "rater", "label"
-    mean_habit = pm.Normal("mean_habit", 0, priors.HABIT_SCALE, dims="label")
+    dims = "rater", LABEL_DIM
+    mean_habit = pm.Normal("mean_habit", 0, priors.HABIT_SCALE, dims=LABEL_DIM)
     habit = mean_habit + priors.HABIT_SCALE * pm.Normal("habit_offset", dims=dims)
     mixed = CLARITY * clear + (1 - CLARITY) * clear.mean(axis=1, keepdims=True)
     tilt = pm.Deterministic("habit", habit, dims=dims)[:, None]

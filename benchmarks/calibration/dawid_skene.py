@@ -1,7 +1,7 @@
 """Simulation-based calibration of Dawid-Skene, and the coverage of its point-fit interval.
 
 The prior is drawn from here as models/dawid-skene.md states it, apart from the package's code.
-Name cases, or "laplace", as arguments to run only those.
+Name cases, or "point", as arguments to run only those.
 """
 
 import sys
@@ -84,7 +84,7 @@ CASES = {
 }
 
 
-def laplace_coverage(model, simulate, runs):
+def point_coverage(model, simulate, runs):
     """How often the point fit's 90% interval holds a class's true prevalence."""
     inside = []
     for rng in np.random.default_rng(0).spawn(runs):
@@ -114,23 +114,27 @@ def independent_errors(items, raters, classes):
     return simulate
 
 
-def laplace_rows(runs=150):
-    for items, raters, classes in ((100, 8, 2), (300, 8, 3), (600, 60, 2)):
+# Items, raters and classes. The last is too large to sample, and gets the approximate interval.
+SHAPES = (100, 8, 2), (300, 8, 3), (600, 60, 2), (15_000, 300, 2)
+
+
+def point_rows():
+    for items, raters, classes in SHAPES:
         for model in (DEFAULT, br.DawidSkene.classic()):
             case = Case(model, classes, items=items, raters=raters)
             plain = independent_errors(items, raters, classes)
             yield {
                 "model": model.call(),
                 "items, raters, classes": (items, raters, classes),
-                "own prior": laplace_coverage(model, own_prior(case), runs),
-                "independent errors": laplace_coverage(model, plain, runs),
+                "own prior": point_coverage(model, own_prior(case), 200),
+                "independent errors": point_coverage(model, plain, 100),
             }
 
 
 def main(names, runs=400):
-    for name in names or [*CASES, "laplace"]:
-        if name == "laplace":
-            show(list(laplace_rows()))
+    for name in names or [*CASES, "point"]:
+        if name == "point":
+            show(list(point_rows()))
         else:
             show(calibrate(CASES[name], runs).rows(case=name))
 

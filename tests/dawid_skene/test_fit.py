@@ -17,6 +17,14 @@ def test_guessers_constant_and_reversed_raters_are_flagged(model, panel):
     assert raters.loc[6, "bias"] == pytest.approx(0.5, abs=0.03)
 
 
+def test_a_grade_that_nobody_gave_makes_no_rater_look_harsh(model, panel):
+    table, _ = panel([0.9, 0.85, 0.8, 0.1])
+    raters = model.fit(long(table, order=range(4))).raters()
+    assert raters["bias"].tolist() == pytest.approx([0] * 4, abs=0.08)
+    assert raters["skill"].tolist() == pytest.approx([0.8, 0.7, 0.6, -0.8], abs=0.12)
+    assert raters["flag"].tolist() == ["", "", "", "reversed"]
+
+
 def test_a_favourite_among_unordered_labels_is_named(model):
     data = br.simulate_dawid_skene(400, raters=6, accuracy=0.9, random_seed=0)
     data.label[(data.rater == 0) & (data.item % 2 == 0)] = 2
@@ -39,6 +47,12 @@ def test_prevalence_is_corrected_for_rater_error(model, panel):
     row = model.fit(long(table)).prevalence().loc[1]
     assert row["prevalence_lower"] < truth.mean() < row["prevalence_upper"]
     assert abs(row["prevalence"] - truth.mean()) < abs(row["vote_share"] - truth.mean()) / 2
+
+
+def test_row_order_does_not_move_the_prevalence_interval(model, panel):
+    table, _ = panel([0.9, 0.8, 0.7], items=60)
+    first, second = (model.fit(long(rows)).prevalence() for rows in (table, table[::-1]))
+    pd.testing.assert_frame_equal(first, second)
 
 
 def test_split_items_are_the_most_in_doubt(model, panel):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import bayes_raters as br
+from bayes_raters.dawid_skene import prevalence
 
 long = br.Ratings.from_long
 MOSTLY_REVERSED = [0.9, 0.15, 0.15, 0.15]
@@ -24,12 +25,17 @@ def test_a_trusted_rater_puts_a_mostly_reversed_panel_right(model, panel):
     assert (trusting.fit(long(table)).consensus() == truth).mean() > 0.9
 
 
-def test_one_rater_of_known_accuracy_gives_the_rogan_gladen_prevalence():
+# The sampled interval is within two Monte Carlo errors, and the approximate one has none.
+@pytest.mark.parametrize(("most_work", "error"), [(prevalence.MOST_WORK, 0.12), (0, 0.02)])
+def test_one_rater_of_known_accuracy_gives_the_rogan_gladen_prevalence(
+    most_work, error, monkeypatch
+):
+    monkeypatch.setattr(prevalence, "MOST_WORK", most_work)
     table = pd.DataFrame({"item": range(2000), "rater": "test", "label": np.arange(2000) < 800})
     model = br.DawidSkene.classic({"test": np.array([[8e4, 2e4], [1e4, 9e4]])})
     estimate, lower, upper, share = model.fit(long(table)).prevalence().iloc[1]
     assert (estimate, share) == pytest.approx(((0.4 - 0.2) / 0.7, 0.4), abs=0.002)
-    assert (upper - lower) / 2 == pytest.approx(1.645 * np.sqrt(0.24 / 2000) / 0.7, rel=0.05)
+    assert (upper - lower) / 2 == pytest.approx(1.645 * np.sqrt(0.24 / 2000) / 0.7, rel=error)
 
 
 def test_every_form_of_anchors_gives_the_same_fit(panel):
@@ -50,7 +56,8 @@ def test_every_form_of_anchors_gives_the_same_fit(panel):
         ({999: 1}, "item '999'"),
         ({0: "maybe"}, "label 'maybe'"),
         (pd.DataFrame({"item": [0, 0], "label": [0, 1]}), "two labels"),
-        (pd.DataFrame({"item": [0]}), "no label column"),
+        (pd.DataFrame({"item": [0]}), "no label column.*Head one 'label'.$"),
+        ({0: [0, 1]}, "several labels in one cell"),
     ],
 )
 def test_bad_anchors_are_named(anchors, message, panel):

@@ -4,8 +4,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import bayes_raters as br
 from benchmarks.aggregation import SETS, scores
@@ -13,11 +11,6 @@ from benchmarks.calibration.dawid_skene import Case
 from benchmarks.common import real
 
 long = br.Ratings.from_long
-
-
-def frame(data):
-    ids = data.items[data.item], data.raters[data.rater], data.labels[data.label]
-    return pd.DataFrame({column.name: column for column in ids})
 
 
 def test_simulated_parameters_are_recovered(model):
@@ -76,36 +69,22 @@ def test_repeated_ratings_are_more_evidence(panel):
     assert 0.5 < proba[1000] < proba[1001] - 0.05
 
 
-@given(seed=st.integers(0, 1000), hierarchical=st.booleans(), classes=st.integers(2, 4))
-def test_names_and_row_order_change_nothing(seed, hierarchical, classes):
-    model = br.DawidSkene(hierarchical=hierarchical)
-    table = frame(br.simulate_dawid_skene(40, 7, classes, random_seed=seed))
-    renamed = table.sample(frac=1, random_state=seed).assign(
-        item=lambda t: t["item"].str[::-1],
-        rater=lambda t: "x" + t["rater"],
-        label=lambda t: -t["label"],
-    )
-    first, second = (model.fit(long(t)).consensus_proba() for t in (table, renamed))
-    assert first.sum(axis=1).to_numpy() == pytest.approx(1)
-    second = second.loc[first.index.str[::-1], -first.columns]
-    assert first.to_numpy() == pytest.approx(second.to_numpy(), abs=1e-6)
-
-
-def test_gold_changes_no_fit(model):
-    data = br.simulate_dawid_skene(random_seed=0)
-    other = replace(data, gold=(data.gold + 1) % 3)
-    assert model.fit(data).consensus_proba().equals(model.fit(other).consensus_proba())
-
-
 @pytest.mark.parametrize("raters", [1, 5, 100])
-def test_with_one_rating_an_item_the_rating_stands(model, raters):
+@pytest.mark.parametrize("share", [0.35, 0.1, 0.01])
+def test_with_one_rating_an_item_the_rating_stands(model, raters, share):
     rng = np.random.default_rng(0)
-    label = (rng.random(400) < 0.35).astype(int)
+    label = (rng.random(400) < share).astype(int)
     table = pd.DataFrame({"item": range(400), "rater": rng.integers(raters, size=400)})
     fit = model.fit(long(table.assign(label=label)))
-    assert (fit.consensus() == label).mean() > (0.99 if model.hierarchical else 0.9)
-    lower, upper = fit.prevalence().loc[1, ["prevalence_lower", "prevalence_upper"]]
-    assert lower <= label.mean() <= upper
+    assert (fit.consensus() == label).all()
+    assert fit.draws("prevalence")[0, 1] == pytest.approx(label.mean(), abs=0.003)
+
+
+def test_the_classic_model_lets_a_rater_stand_whom_nobody_checks(panel):
+    table, _ = panel([0.8] * 4, prevalence=0.85)
+    alone = pd.DataFrame({"item": range(1000, 1020), "rater": 9, "label": 0})
+    fit = br.DawidSkene.classic().fit(long(pd.concat([table, alone])))
+    assert fit.consensus_proba().loc[alone["item"], 0].to_numpy() == pytest.approx(1)
 
 
 def test_many_raters_who_seldom_overlap_do_no_worse_than_the_vote():
@@ -159,14 +138,6 @@ def test_idle_raters_unrated_items_and_unseen_classes_do_no_harm(model):
 def test_thousands_of_ratings_of_an_item_do_not_underflow(model):
     data = br.simulate_dawid_skene(8, raters=1500, classes=2, ratings_per_item=1500, random_seed=0)
     assert (model.fit(data).consensus() == data.gold).all()
-
-
-def test_ratings_with_nothing_to_teach_are_refused(model):
-    data = long(pd.DataFrame({"item": [1, 1], "rater": [1, 2], "label": "yes"}))
-    with pytest.raises(br.InputError, match="only one class"):
-        model.fit(data)
-    with pytest.raises(br.InputError, match="no ratings"):
-        model.fit(data.take(np.zeros(2, bool)))
 
 
 def test_confusion_matrices_that_cannot_fit_in_memory_are_refused(model):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import bayes_raters as br
+from bayes_raters.dawid_skene import prevalence
 from benchmarks.calibration import dawid_skene as calibration
 from benchmarks.calibration.ranks import calibrate
 
@@ -24,7 +25,7 @@ def test_default_sampling_converges_near_the_point_fit(fit, data):
     raters = fit.raters()
     assert point.raters()["skill"].between(raters["skill_lower"], raters["skill_upper"]).all()
     for end in ("prevalence_lower", "prevalence_upper"):
-        assert point.prevalence()[end].tolist() == pytest.approx(fit.prevalence()[end], abs=0.1)
+        assert point.prevalence()[end].tolist() == pytest.approx(fit.prevalence()[end], abs=0.03)
 
 
 def test_a_seed_repeats_and_a_short_run_warns(data):
@@ -51,6 +52,18 @@ def test_arviz_summarises_checks_and_compares_by_item(fit, data):
     assert float(again.mean()) == pytest.approx(data.label.mean(), abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:The effect of Potentials")
+def test_arviz_summarises_draws_of_the_pymc_statement(data):
+    import arviz as az
+    import pymc as pm
+
+    with br.DawidSkene.classic().to_pymc(data):
+        draws = pm.sample_prior_predictive(
+            20, random_seed=0, compile_kwargs={"mode": "FAST_COMPILE"}
+        )
+    assert "prevalence[1]" in az.summary(draws, group="prior", kind="stats").index
+
+
 def test_a_saved_sampled_fit_answers_the_same(fit, data, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = br.load(tmp_path / "fit.nc")
@@ -75,6 +88,8 @@ def test_the_rank_check_fails_under_a_wrong_prior():
     assert calibrate(calibration.CASES["wrong-prior"], runs=30).p_value < 1e-3
 
 
-def test_the_point_fits_interval_covers_the_true_prevalence():
+@pytest.mark.parametrize("most_work", [prevalence.MOST_WORK, 0], ids=["sampled", "approximate"])
+def test_the_point_fits_interval_covers_the_true_prevalence(most_work, monkeypatch):
+    monkeypatch.setattr(prevalence, "MOST_WORK", most_work)
     case = calibration.Case(br.DawidSkene(), items=100)
-    assert 0.82 < calibration.laplace_coverage(case.model, calibration.own_prior(case), 80) < 0.97
+    assert 0.82 < calibration.point_coverage(case.model, calibration.own_prior(case), 80) < 0.97
