@@ -4,6 +4,8 @@ Hard items, habits and prevalence trade off along a curved ridge, so a normal ap
 mode is both too narrow and off centre. A short run of NUTS is used wherever it takes seconds.
 """
 
+from itertools import product
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit, logit, ndtri
@@ -41,28 +43,56 @@ def _sampled(posterior: Posterior) -> Floats:
 
 
 def _laplace(posterior: Posterior) -> Floats:
-    """Laplace's interval on the log odds, by conjugate gradients, so no Hessian is formed.
+    """Laplace's interval on the log odds.
 
-    With hard items it is widened by how far prevalence would move if every item's log odds were
-    off by `MODE_ERROR`.
+    Without hard items it is centred on the mean. With them, no local correction reaches the mean,
+    so it is widened by how far prevalence would move if every item were off by `MODE_ERROR`.
     """
-    mode, patterns = posterior.mode(), posterior.patterns
-    now, steps = posterior.parameters(mode), posterior.coordinates(mode)
-    share, slope = now.prevalence, posterior.log_density(mode)[1]
-
-    def curvature(direction: Floats) -> Floats:
-        nudge = 1e-4 / np.linalg.norm(direction)
-        return (
-            (slope - posterior.log_density(mode + steps @ (nudge * direction))[1]) @ steps / nudge
-        )
-
-    hessian = LinearOperator(steps.shape, curvature, dtype=float)
-    logits = steps[posterior.prior.places["prevalence"]]
+    peak, patterns = _Peak(posterior, posterior.mode()), posterior.patterns
+    now = posterior.parameters(peak.mode)
+    share, logits = now.prevalence, peak.steps[posterior.prior.places["prevalence"]]
     log_odds = (np.eye(len(share)) - share) / (1 - share[:, None]) @ logits
-    with one_blas_thread():
-        variance = np.array([row @ cg(hessian, row, rtol=0.01, maxiter=300)[0] for row in log_odds])
-    if now.hard_share is not None:
+    centre, variance = logit(share), np.array([row @ peak.solve(row) for row in log_odds])
+    if now.hard_share is None:
+        centre += log_odds @ peak.to_mean()
+    else:
         proba = patterns.infer(now.shares, now.responses)[0].reshape(2, len(share), -1).sum(axis=0)
         unsettled = np.average(proba * (1 - proba), 1, patterns.weight) / (share * (1 - share))
         variance += (MODE_ERROR * unsettled) ** 2
-    return np.asarray(expit(logit(share) + np.outer(ndtri(TAILS), np.sqrt(variance))))
+    return np.asarray(expit(centre + np.outer(ndtri(TAILS), np.sqrt(variance))))
+
+
+class _Peak:
+    """The posterior around its mode, from differences of the gradient: no Hessian is formed."""
+
+    def __init__(self, posterior: Posterior, mode: Floats) -> None:
+        self.posterior, self.mode, self.steps = posterior, mode, posterior.coordinates(mode)
+
+    def slope(self, position: Floats | float = 0.0) -> Floats:
+        """The gradient of the log density, in the coordinates of `steps`."""
+        values = self.mode + self.steps @ np.broadcast_to(position, self.mode.shape)
+        return self.posterior.log_density(values)[1] @ self.steps
+
+    def solve(self, vector: Floats) -> Floats:
+        """Laplace's covariance times a vector, by conjugate gradients."""
+        here = self.slope()
+
+        def curvature(direction: Floats) -> Floats:
+            nudge = 1e-4 / np.linalg.norm(direction)
+            return (here - self.slope(nudge * direction)) / nudge
+
+        hessian = LinearOperator(self.steps.shape, curvature, dtype=float)
+        with one_blas_thread():
+            return cg(hessian, vector, rtol=0.01, maxiter=300)[0]
+
+    def to_mean(self, probes: int = 8, nudge: float = 0.01) -> Floats:
+        """The step from the mode to the mean: ½ Σ T[Σ], for covariance Σ and third derivatives T.
+
+        The trace T[Σ] is the mean of T[u, Σ u] over random signs u.
+        """
+        trace = np.zeros(len(self.mode))
+        for u in np.random.default_rng(0).choice([-1.0, 1.0], (probes, len(trace))):
+            v = self.solve(u)
+            for a, b in product((1, -1), repeat=2):
+                trace += a * b * self.slope(nudge * (a * u + b * v))
+        return self.solve(trace / (4 * nudge**2 * probes)) / 2

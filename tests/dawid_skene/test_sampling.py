@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,6 +88,20 @@ def test_true_values_take_uniform_ranks(case):
 
 def test_the_rank_check_fails_under_a_wrong_prior():
     assert calibrate(calibration.CASES["wrong-prior"], runs=30).p_value < 1e-3
+
+
+def test_without_hard_items_the_approximate_interval_is_centred_like_the_posterior(monkeypatch):
+    case = calibration.Case(br.DawidSkene.classic(), items=3000, raters=60)
+    truth = calibration.from_prior(case.model, 60, 2, False, np.random.default_rng(0))
+    data = case.simulate(np.random.default_rng(0))[1]
+    skewed = replace(truth, prevalence=np.array([0.8, 0.2]))
+    data = replace(data, label=skewed.simulate(data.item, data.rater, np.random.default_rng(0))[1])
+    posterior = case.model._posterior(data, None)
+    sampled = prevalence.interval(posterior)[:, 0]
+    monkeypatch.setattr(prevalence, "MOST_WORK", 0)
+    mode = posterior.parameters(posterior.mode()).prevalence[0]
+    miss = prevalence.interval(posterior)[:, 0].mean() - sampled.mean()
+    assert abs(miss) < abs(mode - sampled.mean()) / 2
 
 
 @pytest.mark.parametrize("most_work", [prevalence.MOST_WORK, 0], ids=["sampled", "approximate"])
