@@ -52,6 +52,8 @@ def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
     those labels over to new ones.
     """
     if from_ratings := not (split.new and uses_features(model, fit)):
+        if not hasattr(fit, "consensus_proba"):
+            raise InputError("Its fit has no consensus_proba(). Add one, or compare on new items.")
         train = data.take(split.visible)
         rated = _probabilities(fit.consensus_proba(), data.items[train.rated], data.labels)
         if not split.new:

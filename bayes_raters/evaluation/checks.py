@@ -12,12 +12,14 @@ from bayes_raters.votes.times import durations
 
 
 def require_ratings(data: Any) -> None:
-    """Refuse a table that has not been read as ratings."""
+    """Refuse a table that has not been read as ratings, and ratings of which none are left."""
     if not isinstance(data, Ratings):
         raise InputError(
             f"The data is a {type(data).__name__}: pass it through br.Ratings.from_long, "
             "br.Ratings.from_wide or br.read_ratings first."
         )
+    if not len(data):
+        raise InputError("There are no ratings. Keep at least one.")
 
 
 def require_choice(name: str, value: Any, choices: Sequence[object]) -> None:

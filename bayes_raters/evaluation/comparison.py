@@ -29,7 +29,7 @@ from bayes_raters.evaluation.intervals import (
     shared_training,
 )
 from bayes_raters.evaluation.splits import as_rated
-from bayes_raters.evaluation.wording import in_words, paragraph
+from bayes_raters.evaluation.wording import for_notebook, in_words, paragraph
 
 COMMONEST = "commonest label"
 ALPHA = 0.05
@@ -64,6 +64,12 @@ class Comparison:
     def best(self) -> str:
         """The model with the least consensus loss, and among equals the least log loss."""
         return next(iter(self._scores))
+
+    @property
+    def beats_commonest(self) -> bool:
+        """Whether some model is ahead of the commonest label by more than chance would put it."""
+        gaps = self.differences(COMMONEST)
+        return bool(((gaps["difference"] < 0) & (gaps["p"] < ALPHA)).any())
 
     def differences(
         self, reference: str | None = None, score: str = "consensus_loss"
@@ -130,10 +136,10 @@ class Comparison:
             (p >= ALPHA, "not reliably better than {}: the difference could be chance"),
         ]:
             if names := [name for name in gaps.index[chosen] if name not in level]:
+                names = [f"the {name}" if name == COMMONEST else name for name in names]
                 subject = "That" if len(lines) == 1 else "It"
                 lines.append(f"{subject} is {finding.format(in_words(names))}.")
-        behind = self.differences(COMMONEST)
-        if len(behind) and not ((behind["difference"] < 0) & (behind["p"] < ALPHA)).any():
+        if len(self.answers) > 1 and not self.beats_commonest:
             lines.append("No model is shown to beat always giving the commonest label.")
         if self._grouped and self._unit.max() < FEW_GROUPS:
             lines.append(
@@ -189,7 +195,7 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         table = self.summary().to_html(border=0)
-        return f"<p>{escape(self.method)}</p>{table}<p>{escape(self.verdict)}</p>"
+        return for_notebook(f"<p>{escape(self.method)}</p>{table}<p>{escape(self.verdict)}</p>")
 
     @cached_property
     def _folds(self) -> int:

@@ -187,8 +187,8 @@ class SparseLabelling(Study):
 
 
 def _sizes(k: Any) -> list[int]:
-    sizes = list(k) or [k] if isinstance(k, Iterable) else [k]
-    return sorted({require_count("k", size) for size in sizes})
+    sizes = list(k) if isinstance(k, Iterable) else []
+    return sorted({require_count("k", size) for size in sizes or [k]})
 
 
 def _seats(data: Ratings, sizes: Sequence[int], rng: np.random.Generator) -> Ints:

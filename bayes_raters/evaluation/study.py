@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_raters.base.scores import class_scores, macro
 from bayes_raters.data.arrays import Floats
 from bayes_raters.evaluation.comparison import Comparison
-from bayes_raters.evaluation.wording import paragraph
+from bayes_raters.evaluation.wording import for_notebook, paragraph
 
 
 class Study(ABC):
@@ -31,10 +31,11 @@ class Study(ABC):
         )
 
     def _repr_html_(self) -> str:
-        return "".join(
+        parts = (
             f"<p>{escape(heading)}</p>{table.to_html(border=0, float_format='{:.3f}'.format)}"
             for heading, table in self._sections()
         )
+        return for_notebook("".join(parts))
 
 
 def metrics(confusion: np.ndarray) -> dict[str, Floats]:

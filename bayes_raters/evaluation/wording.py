@@ -1,4 +1,4 @@
-"""Numbers and names in sentences."""
+"""Results as text: numbers and names in sentences, for a terminal or a notebook."""
 
 from collections.abc import Iterable
 from textwrap import fill
@@ -7,6 +7,11 @@ from textwrap import fill
 def paragraph(text: str) -> str:
     """Text wrapped for a terminal, with models' names kept whole."""
     return fill(text, 100, break_on_hyphens=False)
+
+
+def for_notebook(html: str) -> str:
+    """HTML in which a notebook does not typeset the text between two dollar signs."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
 
 def counted(number: int, noun: str) -> str:

@@ -30,7 +30,7 @@ def ranking(result: Comparison) -> Section:
         "gaps": span(table["difference_lower"], table["difference_upper"]),
         "commonest": COMMONEST,
     }
-    return Section(result.verdict, facts, caution=result.best == COMMONEST)
+    return Section(result.verdict, facts, caution=not result.beats_commonest)
 
 
 def calibration(result: Comparison) -> Section:
@@ -48,13 +48,14 @@ def calibration(result: Comparison) -> Section:
         own = bands[bands["model"] == name]
         stated, right = np.average(own[["probability", "correct"]], 0, own["cases"])
         plot = plot_calibration(own, least=bands["probability"].min())
-        models.append({"name": name, "stated": stated, "right": right, "plot": plot})
+        shown = f"the classifier from {name}" if result.answers[name].carried else name
+        models.append({"name": shown, "stated": stated, "right": right, "plot": plot})
     best = models[0]
     finding = (
         f"On average {best['name']} was {best['stated']:.0%} sure of its answer, and it "
         f"{_RIGHT[result.target]} {best['right']:.0%} of the time."
     )
-    fault = None if noisy else _fault(bands[bands["model"] == best["name"]])
+    fault = None if noisy else _fault(bands[bands["model"] == names[0]])
     if noisy:
         finding += " They make mistakes too, so this is a harsh test."
     else:

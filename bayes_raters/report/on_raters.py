@@ -31,30 +31,16 @@ def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
     colleagues = Colleagues.of(data)
     if not len(colleagues.data):
         return Section("No item has two raters, so raters cannot be compared.")
-    table = pd.concat([fit.raters(), colleagues.table()], axis=1)
-    judged = table["judged"]
-    usual = table.loc[judged, "skill"].median()
-    weak = (table["flag"] == "") & (table["skill"] < min(usual / 2, usual - BEHIND))
-    table["flag"] = table["flag"].mask(weak, "weak").map(_FLAGS).where(table["trails"]).fillna("")
-    table["marked"] = (table["flag"] != "") | table["leans"]
-    if data.gold is not None:
-        known = data.gold[data.item]
-        right, asked = (
-            np.bincount(data.rater, w, len(table)) for w in (known == data.label, known >= 0)
-        )
-        table["gold"] = ratio(right, asked, np.nan)
-    table = table[table["count"] > 0].sort_values(
-        ["marked", "judged", "skill"], ascending=[False, False, True]
-    )
+    table, leanings = _assessed(data, fit, colleagues), colleagues.usual_leaning
     marked = table.index[table["marked"]]
     if len(marked):
         verb = "stands" if len(marked) == 1 else "stand"
         finding = f"{len(marked):,} of {len(table):,} raters {verb} out: {in_words(marked, 3)}."
-    elif judged.any():
+    elif table["judged"].any():
         finding = "No rater stands out as guessing, unskilled or leaning strongly to one label."
     else:
         finding = f"No rater has {FEWEST} ratings beside colleagues, which is too few to judge."
-    if (leanings := colleagues.usual_leaning).max() > LEAN:
+    if leanings.max() > LEAN:
         finding += (
             f" Raters differ widely in how often they say “{leanings.idxmax()}”: by about "
             f"{100 * leanings.max():.0f} percentage points either way."
@@ -65,11 +51,31 @@ def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
         "total": len(table),
         "unjudged": int((~table["judged"]).sum()),
         "fewest": FEWEST,
-        "lean": LEAN,
         "axis": span(table["skill"], table.get("skill_lower", 0), 1),
         "plot": plot_skill(table) if len(table) > SHOWN else None,
     }
     return Section(finding, facts, caution=bool(len(marked)))
+
+
+def _assessed(data: Ratings, fit: DawidSkeneFit, colleagues: Colleagues) -> pd.DataFrame:
+    """A row per rater who has ratings: those ``marked`` first, then the least skilled."""
+    table = pd.concat([fit.raters(), colleagues.table()], axis=1)
+    usual = table.loc[table["judged"], "skill"].median()
+    weak = (table["flag"] == "") & (table["skill"] < min(usual / 2, usual - BEHIND))
+    table["flag"] = table["flag"].mask(weak, "weak").map(_FLAGS).where(table["trails"]).fillna("")
+    table["marked"] = (table["flag"] != "") | table["leans"]
+    # Where leanings are common they earn no mark, but are real enough to be given in figures.
+    common = table["judged"] & (colleagues.usual_leaning.max() > LEAN)
+    table["tilts"] = table["leans"] | (common & (table["own"] - table["others"] > LEAN))
+    if data.gold is not None:
+        known = data.gold[data.item]
+        right, asked = (
+            np.bincount(data.rater, w, len(table)) for w in (known == data.label, known >= 0)
+        )
+        table["gold"] = ratio(right, asked, np.nan)
+    return table[table["count"] > 0].sort_values(
+        ["marked", "judged", "skill"], ascending=[False, False, True]
+    )
 
 
 def items(data: Ratings, fit: DawidSkeneFit) -> Section:

@@ -44,7 +44,7 @@ def design(data: Ratings) -> Section:
         f"{counted(raters, 'rater')} gave {counted(len(data), 'rating')} to "
         f"{counted(len(data.rated), 'item')}.",
         {
-            "aspects": facts.drop("labels"),
+            "aspects": facts.drop(["labels", "ratings"]),
             "labels": labels,
             "plot": with_room(plot_ratings_per_rater(data)),
         },

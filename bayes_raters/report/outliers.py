@@ -60,7 +60,9 @@ class Colleagues:
         excess = own - others - self._median(own - others)
         leans = self._discoveries(ratio(excess, spread)) & (np.minimum(excess, own - others) > LEAN)
         most = (own - others + leans).argmax(axis=0), np.arange(own.shape[1])
-        match = sum(gave * self._of_others(gave) for gave in self._each_label())
+        match = np.zeros(len(self.data))
+        for gave in self._each_label():
+            match += gave * self._of_others(gave)
         columns = {
             "shared": self.data.rater_counts,
             "judged": self._judged,

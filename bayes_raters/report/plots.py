@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrM
 
 from bayes_raters.data.arrays import Floats
 from bayes_raters.evaluation.intervals import wilson
-from bayes_raters.report.style import COLOURS, GREY, new_figure, series_style
+from bayes_raters.report.style import COLOURS, GREY, count_ticks, new_figure, series_style
 
 MOST_POINTS = 2_000
 
@@ -51,7 +51,7 @@ def plot_skill(raters: pd.DataFrame) -> Figure:
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set_xlim(0, 1.1 * raters["count"].max())
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        count_ticks(axes.xaxis)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.set(xlabel="Ratings given", ylabel="Skill")
     axes.set_ylim(top=1.03)

@@ -23,6 +23,7 @@ from bayes_raters.report.style import (
     GREY,
     SEQUENTIAL,
     add_legend,
+    count_ticks,
     label_colours,
     name_ticks,
     new_figure,
@@ -76,7 +77,7 @@ def plot_comparison(result: Comparison) -> Figure:
         axes.hlines(rows, table[f"{column}_lower"], table[f"{column}_upper"], colours)
         axes.scatter(table[column], rows, c=colours, zorder=3)
         axes.set(xlabel=title, ylim=(len(table) - 0.5, -0.5))
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.grid(axis="x", alpha=0.3)
     panels[1].axvline(0, color=GREY, linewidth=1)
     name_ticks(panels[0].yaxis, list(table.index), len(table))
@@ -127,7 +128,7 @@ def plot_ratings_per_rater(data: Ratings) -> Figure:
     name_ticks(axes.xaxis, list(data.raters[raters]), MOST_NAMED)
     axes.set(xlabel=f"{len(raters):,} raters, busiest first", ylabel="Ratings")
     axes.set_xlim(-0.6, len(raters) - 0.4)
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    count_ticks(axes.yaxis)
     _label_key(figure, data)
     return figure
 
@@ -240,8 +241,9 @@ def plot_thresholds(study: WeightedVoteStudy) -> Figure:
         ]
         axes.set(xlabel="Threshold", ylabel=title)
         axes.grid(axis="y", alpha=0.3)
-    panels[0].set_ylim(bottom=0)
-    panels[0].yaxis.set_major_locator(MaxNLocator(integer=True))
+    for axes in panels[:2]:
+        axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+    count_ticks(panels[0].yaxis)
     add_legend(figure, handles, VOTES)
     return figure
 

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's palette, the most distinct first.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
@@ -66,6 +67,11 @@ def name_ticks(axis: Axis, names: Sequence[object], most: int = 40) -> None:
     crowded = len(labels) * max(map(len, labels), default=0) > 60
     rotation = 90 if crowded and axis.axis_name == "x" else 0  # type: ignore[attr-defined]
     axis.set_ticks(positions, labels, rotation=rotation, fontsize=8 if len(labels) > 15 else 10)
+
+
+def count_ticks(axis: Axis) -> None:
+    """Tick an axis of counts at a few round numbers."""
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
 
 
 def add_legend(

@@ -129,6 +129,8 @@ def test_probabilities_that_are_not_probabilities_are_refused(data):
 
     with pytest.raises(br.InputError, match=r"Broken.*sum to 1"):
         br.compare(data, models=[Broken()])
+    with pytest.raises(br.InputError, match=r"FirstFeature.*no consensus_proba"):
+        br.compare(data, "rated_items", models=[FirstFeature()])
 
 
 @pytest.mark.parametrize("task", ["new_items", "rated_items"])
@@ -280,6 +282,9 @@ AWKWARD = {
     "two groups": lambda d: with_items(d, group=pd.Series(np.arange(80) < 3, d.items)),
     "constant features": lambda d: with_items(d, table=d.item_table.table * 0),
     "separable": lambda d: with_items(d, table=pd.DataFrame({"x": d.votes.argmax(1)}, d.items)),
+    "a category on one item": lambda d: with_items(
+        d, table=pd.DataFrame({"kind": ["rare", *"ab" * 39, None]}, d.items)
+    ),
     "wide": lambda d: with_items(
         d, table=br.simulate(80, features=400, random_seed=1).item_table.table
     ),
@@ -330,6 +335,8 @@ def test_what_the_data_cannot_support_is_explained(data):
         br.compare(replace(data, gold=None), target="gold")
     with pytest.raises(br.InputError, match="from_long"):
         br.compare(pd.DataFrame())
+    with pytest.raises(br.InputError, match="no ratings"):
+        br.compare(data.take(data.item < 0))
     tied = replace(data, label=np.arange(len(data)) % 3, labels=pd.Index([0, 1, 2]))
     with pytest.raises(br.InputError, match="tied"):
         br.compare(tied)
@@ -337,7 +344,7 @@ def test_what_the_data_cannot_support_is_explained(data):
 
 def test_the_verdict_tells_a_real_lead_from_chance(data):
     strong = br.simulate(300, features=3, mean_scale=3, random_seed=0)
-    assert "clearly better than commonest" in br.compare(strong, models=QUICK[:1]).verdict
+    assert "clearly better than the commonest" in br.compare(strong, models=QUICK[:1]).verdict
     noise = br.simulate(300, features=3, mean_scale=0, rater_scale=0, random_seed=0)
     verdict = br.compare(noise, models=QUICK).verdict
     assert "No model is shown to beat" in verdict
@@ -369,5 +376,5 @@ def test_calibration_accounts_for_every_case(result):
 
 def test_names_stay_text_in_a_notebook(data):
     page = br.compare(data, models={"<b>x</b>": "majority-vote"})._repr_html_()
-    assert "<b>" not in page
+    assert "mathjax_ignore" in page and "<b>" not in page
     assert "&lt;b&gt;" in page

@@ -91,7 +91,7 @@ def test_an_untidy_workbook_becomes_a_report_that_finds_what_was_planted(from_wo
     assert "10 raters gave 960 ratings to 240 items" in text["design"]
     alpha = br.agreement(study).loc["krippendorff_alpha_nominal", "estimate"]
     assert f"low (alpha {alpha:.2f})" in text["agreement"]
-    assert "clearly better than commonest label" in text["comparison"]
+    assert "clearly better than the commonest label" in text["comparison"]
     assert "2 of 10 raters stand out: reader_09 and reader_04" in text["raters"]
     assert br.DawidSkene().fit(study).doubtful(1).index[0] in text["items"]
     assert "asymmetry when higher, points to “suspicious”" in text["features"].lower()
@@ -206,6 +206,12 @@ def test_calibration_names_the_fault_that_was_planted(stated, words):
     answer = Answer(np.column_stack([1 - stated(true), stated(true)]), np.eye(2)[0 * item + 1])
     result = br.Comparison(data, "rated_items", "gold", cases, {"model": answer})
     assert words in on_comparison.calibration(result).finding
+
+
+def test_on_new_items_calibration_is_credited_to_the_classifier_and_not_the_vote(study):
+    result = br.compare(study, folds=2, models=["majority-vote"])
+    assert "the classifier from majority-vote was" in on_comparison.calibration(result).finding
+    assert not on_comparison.ranking(result).caution
 
 
 def test_calibration_uses_gold_where_held_out_raters_would_be_unfair():

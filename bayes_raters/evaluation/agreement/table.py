@@ -60,9 +60,8 @@ def agreement(
     0.583
     """
     require_ratings(data)
-    names = (
-        _chosen(coefficients) if coefficients is not None else _FOR_PAIRS if pairs else COEFFICIENTS
-    )
+    usual = _FOR_PAIRS if pairs else COEFFICIENTS
+    names = usual if coefficients is None else _chosen(coefficients)
     parts: Iterable[Part] = [((), slice(None))] if by is None else _subgroups(data, by)
     if pairs:
         parts = [((*key, *pair), rows) for key, part in parts for pair, rows in _pairs(data, part)]
@@ -88,7 +87,7 @@ def agreement(
 def _chosen(wanted: Any) -> tuple[str, ...]:
     several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
     names: list[str] = []
-    for part in list(wanted) or [None] if several else [wanted]:
+    for part in (list(wanted) if several else [wanted]) or [""]:
         word = str(part).strip().lower().replace("-", "_")
         if not (found := [name for name in COEFFICIENTS if f"_{word}_" in f"_{name}_"]):
             raise InputError(
