@@ -1,6 +1,7 @@
 """What must hold for every model: invariances, no use of gold, and awkward data."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -239,6 +240,100 @@ def test_models_and_fits_display_in_a_notebook_with_users_text_as_text(model):
     assert "<script>" not in fit._repr_html_()
     assert ("&lt;script&gt;" in fit._repr_html_()) == model.uses_features
     assert "<li>" in model._repr_html_()
+
+
+# The paper's consensus is a vote of every rater's own model, and most never saw the rare label.
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "paper"])
+@pytest.mark.parametrize("raters", [1, 5, 60])
+def test_a_rare_label_survives_one_rating_an_item(name, raters):
+    rng = np.random.default_rng(0)
+    rare = np.arange(200) % 20 == 0
+    ratings = pd.DataFrame(
+        {"item": range(200), "rater": np.arange(200) // 3 % raters, "label": rare}
+    )
+    items = pd.DataFrame({"item": range(200), "x": rng.normal(size=200) + 8 * rare})
+    found = answers(MODELS[name], ratings, items)[0].idxmax(axis=1)
+    assert found.tolist() == rare.tolist()
+
+
+@every_model
+def test_a_class_that_one_rater_never_sees_does_no_harm(model):
+    truth = np.arange(36) % 3
+    rows = [(i, r, truth[i]) for i in range(36) for r in "abcd" if r != "d" or truth[i] < 2]
+    ratings = pd.DataFrame(rows, columns=["item", "rater", "label"])
+    items = pd.DataFrame(np.eye(3)[truth], columns=list("xyz")).assign(item=range(36))
+    assert answers(model, ratings, items)[0].idxmax(axis=1).tolist() == truth.tolist()
+
+
+@every_model
+def test_fitting_twice_gives_the_same_bits(model):
+    first, second = (answers(model, *tables(1)) for _ in range(2))
+    assert all(one.equals(other) for one, other in zip(first, second, strict=True))
+
+
+@pytest.mark.parametrize("model", [br.MRCL(), br.DawidSkene()], ids=["mrcl", "dawid-skene"])
+def test_a_seed_gives_the_same_draws_on_one_core_or_several(model, monkeypatch):
+    import nutpie
+
+    data, sample, found = br.simulate(30, 4, 2, random_seed=0), nutpie.sample, []
+    for cores in (1, 3):
+        monkeypatch.setattr(nutpie, "sample", partial(sample, cores=cores))
+        found.append(model.sample(data, draws=20, tune=30, chains=3, random_seed=1).posterior)
+    np.testing.assert_equal(*found)
+
+
+@pytest.fixture(scope="module", params=[name for name in MODELS if MODELS[name].uses_features])
+def predictor(request):
+    """A fit to items that have groups and a category, and those items."""
+    ratings, items = tables(0)
+    if request.param != "paper":
+        items = items.assign(kind=list("ab") * 15)
+    return MODELS[request.param].fit(br.Ratings.from_long(ratings, items=items)), items
+
+
+def test_feature_columns_may_be_reordered_or_added(predictor):
+    fit, items = predictor
+    changed = items.iloc[:, ::-1].assign(extra=7.0, remark="fine")
+    assert_same([fit.predict_proba(changed)], [fit.predict_proba(items)])
+
+
+def test_an_unseen_group_or_category_gets_probabilities(predictor):
+    fit, items = predictor
+    proba = fit.predict_proba(items.assign(group="unseen", kind="unseen"))
+    assert proba.sum(axis=1).to_numpy() == pytest.approx(1)
+
+
+def test_a_missing_or_infinite_feature_is_named_at_prediction(predictor):
+    fit, items = predictor
+    for changed in (items.drop(columns="x1"), items.assign(x1=np.inf)):
+        with pytest.raises(br.InputError, match="x1"):
+            fit.predict_proba(changed)
+
+
+@pytest.mark.parametrize(
+    ("ratings_have", "items_have", "named"),
+    [
+        ({"label": [[0, 1], [1]] * 45}, {}, "label"),
+        ({"label": [0, np.inf] * 45}, {}, "label"),
+        ({"seconds": np.inf}, {}, "seconds"),
+        ({}, {"x1": [0, -np.inf] * 15}, "x1"),
+    ],
+    ids=["several labels in a cell", "infinite label", "infinite time", "infinite feature"],
+)
+def test_cells_that_no_model_can_use_are_named_on_reading(ratings_have, items_have, named):
+    ratings, items = tables(0)
+    with pytest.raises(br.InputError, match=named):
+        br.Ratings.from_long(ratings.assign(**ratings_have), items=items.assign(**items_have))
+
+
+@every_model
+def test_a_plain_frame_or_no_ratings_are_refused(model):
+    data = br.simulate(20, random_seed=0)
+    if not model.uses_features:
+        with pytest.raises(br.InputError, match="from_long"):
+            model.fit(data.to_frame())
+    with pytest.raises(br.InputError, match="ratings"):
+        model.fit(data.take(data.item < 0))
 
 
 @every_model
