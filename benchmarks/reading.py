@@ -1,4 +1,7 @@
-"""Reading and validating a million ratings, beside ``pandas.read_csv`` on the same file."""
+"""Reading and validating a million ratings, beside ``pandas.read_csv`` on the same file.
+
+Leave OMP_NUM_THREADS unset: it limits Arrow's parser, which we use, but not that of pandas.
+"""
 
 from functools import partial
 from pathlib import Path

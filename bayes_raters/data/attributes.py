@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from bayes_raters.data.ids import (
     factorize,
     spelling,
     tidy_text,
+    whole,
 )
 from bayes_raters.data.names import is_unnamed, named, plain
 from bayes_raters.data.numerals import read_numbers
@@ -23,22 +24,31 @@ from bayes_raters.data.table import Table
 from bayes_raters.data.times import as_seconds
 
 
-def keyed(table: Table, role: str, hint: Hashable = None) -> tuple[Table, pd.Index, Ints]:
-    """A table's other columns with one row per id, the ids, and the positions of the rows kept.
+class Keyed(NamedTuple):
+    """A table's other columns with one row per id, the ids, and which of the user's rows remain."""
 
-    `hint` is what the ratings call the id column. An id may be repeated only with the same values.
+    table: Table
+    ids: pd.Index
+    kept: Bools
+
+
+def keyed(table: Table, role: str, given: Hashable = None, heading: Hashable = None) -> Keyed:
+    """Key a table by its ids. An id may be repeated only with the same values.
+
+    The ids are in the column `given` by the user, else in the one called by the `role` or by their
+    `heading` in the ratings, else in one that is named like ids, else in a frame's index.
     """
-    column = _id_column(table, role, hint)
+    column = _id_column(table, role, [given, role, heading])
+    index = table.frame.index
+    numbered = column is None and index.name is None and index.equals(pd.RangeIndex(len(index)))
     if column is None:
         column = role
-        table = replace(
-            table, frame=table.frame.assign(**{role: table.frame.index.to_flat_index()})
-        )
-    kept = np.arange(len(table.frame))
+        table = replace(table, frame=table.frame.assign(**{role: index.to_flat_index()}))
+    kept = np.ones(len(index), bool)
     codes, ids = factorize(table, column)
     if (blank := codes < 0).any():
         blank[blank] = blank_rows(table.frame[blank])
-        kept, table, codes = kept[~blank], table.rows(~blank), codes[~blank]
+        kept, table, codes = ~blank, table.rows(~blank), codes[~blank]
     ids = checked_ids(table, column, role, codes, ids)
     others = [c for c in table.columns if c != column and not is_unnamed(c) and plain(c) != "id"]
     if repeated := [c for c in others if f"{c} (2)" in table.frame.columns]:
@@ -57,8 +67,10 @@ def keyed(table: Table, role: str, hint: Hashable = None) -> tuple[Table, pd.Ind
                     f"conflicting rows for {role} {listing([ids[codes[row]]])}: an earlier row has "
                     f"another value. Keep one row for each {role}.",
                 )
-        kept, table = kept[first], table.rows(first)
-    return replace(table, frame=table.frame[others]), ids, kept
+        kept[kept] = np.isin(np.arange(len(codes)), first)
+        table = table.rows(first)
+    ids = pd.RangeIndex(len(ids), name=role) if numbered else ids
+    return Keyed(replace(table, frame=table.frame[others]), ids, kept)
 
 
 def blank_rows(frame: pd.DataFrame) -> Bools:
@@ -85,7 +97,7 @@ def typed(table: Table, columns: Sequence[Hashable], ids: pd.Index) -> pd.DataFr
         converted: dict[Hashable, Any] = {}
         for name in columns:
             if name in numbers:
-                converted[name] = _whole(numbers[name])
+                converted[name] = whole(numbers[name])
             elif holds_lists(cells := frame[name]):
                 converted |= _spread(table, name)
             else:
@@ -104,12 +116,6 @@ def typed(table: Table, columns: Sequence[Hashable], ids: pd.Index) -> pd.DataFr
     return frame
 
 
-def read_raters(source: Any, hint: Hashable = None) -> pd.DataFrame:
-    """The raters' attributes, indexed by rater."""
-    table, ids, _ = keyed(Table.of(source, "raters"), "rater", hint)
-    return typed(table, table.columns, ids)
-
-
 def categories(cells: pd.Series) -> pd.Series:
     """Text with each category as it is most often spelled: "Male" beside many "male" is "male"."""
     text = tidy_text(cells.astype("str"))
@@ -124,12 +130,11 @@ def categories(cells: pd.Series) -> pd.Series:
     return text.map(dict(zip(values, commonest_spellings(values, counts, keys), strict=True)))
 
 
-def _id_column(table: Table, role: str, hint: Hashable) -> Hashable:
+def _id_column(table: Table, role: str, names: list[Hashable]) -> Hashable:
     """The column of ids, or None for a frame's index."""
-    if table.lookup(role) is not None:
-        return table.lookup(role)
-    if hint is not None and table.lookup(hint) is not None:
-        return table.lookup(hint)
+    for name in names:
+        if (column := table.lookup(name)) is not None:
+            return column
     if table.has_own_index and (table.frame.index.name or not named(table.columns, role, 1)):
         return None
     # A feature may be called "image" or "case", so a less sure name must also lead the table.
@@ -176,11 +181,6 @@ def _spread(table: Table, column: Hashable) -> dict[Hashable, Any]:
             "one length. Give an embedding for every row, or drop the column."
         ) from error
     return {f"{column}_{n}": part for n, part in enumerate(values.reshape(len(values), -1).T)}
-
-
-def _whole(values: np.ndarray) -> np.ndarray:
-    exact = (np.abs(values) < 2**53).all() and (values % 1 == 0).all()
-    return values.astype(np.int64) if exact else values
 
 
 def _convert(cells: pd.Series) -> pd.Series:

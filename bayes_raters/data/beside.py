@@ -11,8 +11,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.attributes import holds_lists
+from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.attributes import Keyed, holds_lists
 from bayes_raters.data.errors import listing, option
 from bayes_raters.data.features import refuse_answers
 from bayes_raters.data.hashing import first_rows
@@ -44,9 +44,18 @@ def item_roles(
     return {name: column for name, column in roles.items() if column is not None}
 
 
+def groups_raters(table: Table, column: Hashable, coded: Coded) -> bool:
+    """Whether a column of groups, if any, is about the raters, as "expert" and "novice" are."""
+    return (
+        column is not None
+        and _share_varying(table, column, coded.rater) == 0
+        and _share_varying(table, column, coded.item) > 0
+    )
+
+
 def one_per_item(table: Table, column: Hashable, item: Ints, ids: pd.Index) -> pd.Series:
     """Each item's value in a column. It may stand in any of the item's rows, but must not vary."""
-    codes = _codes(table, column)
+    codes = codes_of(table, column)
     filled = np.flatnonzero(codes >= 0)
     first = recode(first_rows(item[filled], len(ids)), filled)
     if (differs := codes[filled] != codes[first[item[filled]]]).any():
@@ -86,14 +95,20 @@ def item_columns(
     table: Table, columns: Sequence[Hashable], coded: Coded
 ) -> tuple[list[Hashable], list[Hashable]]:
     """Of columns that are constant within items, the features and the prose."""
-    features, prose = [], []
+    if not columns:
+        return [], []
+    features, prose, summaries = [], [], _summaries(coded)
     each = replace(table, frame=firsts(table, columns, coded.item))
     for column in columns:
-        if is_answer(column) or _is_result(column) or _echoes(each, column, coded):
+        cells = each.frame[column]
+        worked_out = not holds_lists(cells) and (
+            _is_among(cells, summaries) or _echoes(each, column, coded)
+        )
+        if is_answer(column) or _is_result(column) or worked_out:
             _leave(table, column, "may hold the answer")
-        elif is_prose(each.frame[column]):
+        elif is_prose(cells):
             prose.append(column)
-        elif not is_bookkeeping(column) and not _names_each(each.frame[column]):
+        elif not is_bookkeeping(column) and not _names_each(cells):
             features.append(column)
     return features, prose
 
@@ -116,18 +131,18 @@ def firsts(table: Table, columns: Sequence[Hashable], owner: Ints) -> pd.DataFra
     return table.frame[list(columns)].iloc[rows].reset_index(drop=True)
 
 
-def per_id(table: Table, columns: dict[Hashable, pd.Series], codes: Ints, ids: pd.Index) -> Table:
+def per_id(table: Table, columns: dict[Hashable, pd.Series], codes: Ints, ids: pd.Index) -> Keyed:
     """A table of these columns with a row per id, whose messages point at the id's first row."""
-    frame = pd.DataFrame({**columns, ids.name: ids})
-    return replace(table, frame=frame.set_axis(table.frame.index[first_rows(codes, len(ids))]))
+    frame = pd.DataFrame(columns).set_axis(table.frame.index[first_rows(codes, len(ids))])
+    return Keyed(replace(table, frame=frame), ids, np.ones(len(ids), bool))
 
 
 def is_prose(cells: pd.Series) -> bool:
     """Whether a column holds sentences rather than categories."""
-    if cells.dtype.kind != "O" or not len(sample := cells.dropna().iloc[:_SAMPLE]):
+    if cells.dtype.kind != "O":
         return False
-    distinct = sample[sample.map(lambda cell: isinstance(cell, str))].drop_duplicates()
-    length = distinct.astype("str").str.count(r"\pL\S*").mean() if len(distinct) else 0
+    distinct = {cell for cell in cells.dropna().iloc[:_SAMPLE].tolist() if isinstance(cell, str)}
+    length = pd.Series([*distinct], dtype="str").str.count(r"\pL\S*").mean() if distinct else 0
     return length >= 6 or (length >= 3 and len(distinct) > 20)
 
 
@@ -137,6 +152,14 @@ def joined_text(columns: pd.DataFrame) -> pd.Series:
     return first.str.cat(others, sep="\n") if others else first
 
 
+def codes_of(table: Table, column: Hashable) -> Ints:
+    """A number for each distinct value of any column, even one of lists; -1 for a blank."""
+    cells = table.frame[column]
+    if cells.dtype == object:
+        table = replace(table, frame=cells.map(_hashable).to_frame())
+    return factorize(table, column)[0]
+
+
 def _is_nested(cells: pd.Series) -> bool:
     """Whether the cells are records or lists, other than embeddings."""
     first = cells.dropna().iloc[:1] if cells.dtype == object else ()
@@ -144,13 +167,6 @@ def _is_nested(cells: pd.Series) -> bool:
         pd.api.types.is_list_like(cell) and not all(isinstance(v, Real) for v in cell)
         for cell in first
     )
-
-
-def _codes(table: Table, column: Hashable) -> Ints:
-    cells = table.frame[column]
-    if cells.dtype == object:
-        table = replace(table, frame=cells.map(_hashable).to_frame())
-    return factorize(table, column)[0]
 
 
 def _hashable(cell: object) -> object:
@@ -164,7 +180,7 @@ def _share_varying(table: Table, column: Hashable, owner: Ints) -> float:
         rows = np.flatnonzero(owner <= owner.max() * _SAMPLE // len(owner))[: 10 * _SAMPLE]
         if (share := _share_varying(table.rows(rows), column, owner[rows])) > 0.5:
             return share
-    codes, counts = _codes(table, column), np.bincount(owner)
+    codes, counts = codes_of(table, column), np.bincount(owner)
     if 10 * np.count_nonzero(counts > 1) < len(counts) or codes.max() < 0:
         return np.nan
     differs = codes != codes[first_rows(owner, len(counts))][owner]
@@ -186,19 +202,32 @@ def _is_result(column: Hashable) -> bool:
     )
 
 
-def _echoes(each: Table, column: Hashable, coded: Coded) -> bool:
-    """Whether a column holds labels that follow the ratings, or is the mean of the ratings."""
-    if holds_lists(each.frame[column]):
+def _summaries(coded: Coded) -> Floats:
+    """For the first items, each label's count, share and percentage, and the sum and mean."""
+    rows, classes = coded.item < _SAMPLE, len(coded.labels)
+    cells = coded.item[rows] * classes + coded.label[rows]
+    size = min(len(coded.items), _SAMPLE) * classes
+    totals = votes = np.bincount(cells, minlength=size).reshape(-1, classes)
+    if coded.labels.dtype.kind in "biuf":
+        totals = np.column_stack([votes, votes @ coded.labels.to_numpy(float)])
+    means = totals / votes.sum(axis=1, keepdims=True)
+    return np.hstack([totals, means, 100 * means])
+
+
+def _is_among(cells: pd.Series, summaries: Floats) -> bool:
+    """Whether a column is one of the summaries, to within rounding."""
+    text = cells.iloc[:_SAMPLE].astype("str").str.replace(",", ".")
+    numbers = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+    if np.count_nonzero(filled := np.isfinite(numbers)) < 10:
         return False
+    errors = np.abs(summaries[filled] - numbers[filled, None]).max(axis=0)
+    return bool((errors + 1e-9 < 0.2 * summaries[filled].std(axis=0)).any())
+
+
+def _echoes(each: Table, column: Hashable, coded: Coded) -> bool:
+    """Whether a column holds labels that follow the ratings."""
     item, label, labels = coded.item, coded.label, coded.labels
     codes, values = factorize(each, column)
-    counts = np.bincount(item)
-    if labels.dtype.kind in "biuf" and len(counts) >= 10:
-        numbers = pd.to_numeric(each.frame[column][:_SAMPLE], errors="coerce")
-        numbers = numbers.to_numpy(float, na_value=np.nan)
-        sums = np.bincount(item, labels.to_numpy(float)[label])
-        if any(np.allclose(numbers, s[:_SAMPLE], atol=0.006) for s in (sums, sums / counts)):
-            return True
     if len(values) > 2 * len(labels) or ((positions := locate(values, labels)) < 0).any():
         return False
     if labels.dtype.kind not in "biuf" and not set(labels.map(str).str.lower()) <= {"yes", "no"}:
@@ -210,7 +239,7 @@ def _echoes(each: Table, column: Hashable, coded: Coded) -> bool:
         np.bincount(side[given], minlength=len(labels)) / given.sum() for side in (held, label)
     ]
     chance = shares[0] @ shares[1]
-    return len(counts) >= 10 and (held == label)[given].mean() - chance > 0.5 * (1 - chance)
+    return len(codes) >= 10 and (held == label)[given].mean() - chance > 0.5 * (1 - chance)
 
 
 def _names_each(cells: pd.Series) -> bool:

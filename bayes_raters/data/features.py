@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.data import limits
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.attributes import categories, keyed, typed
+from bayes_raters.data.arrays import Bools
+from bayes_raters.data.attributes import Keyed, categories, typed
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.ids import factorize, tidy_text
 from bayes_raters.data.names import is_answer, named
@@ -20,7 +20,7 @@ def items_table(source: Any, features: Any) -> tuple[Table, Any]:
     """The items as a table, and their matrix. A list is the ids; a bare matrix numbers its rows."""
     if features is None and (is_sparse(source) or isinstance(source, np.ndarray)):
         source, features = (None, source) if source.ndim == 2 else (source, None)
-    if source is None:
+    if source is None and features is not None:
         source = range(features.shape[0] if hasattr(features, "shape") else len(features))
     listed = isinstance(source, list | tuple) and not any(isinstance(s, dict) for s in source[:1])
     if listed or isinstance(source, range | pd.Index | np.ndarray):
@@ -28,10 +28,9 @@ def items_table(source: Any, features: Any) -> tuple[Table, Any]:
     return Table.of(source, "items"), features
 
 
-def item_fields(table: Table, features: Any, options: Options) -> dict[str, Any]:
+def item_fields(items: Keyed, features: Any, options: Options) -> dict[str, Any]:
     """The fields of `Items`."""
-    rows = len(table.frame)
-    table, ids, kept = keyed(table, "item", options.item)
+    table, ids, kept = items
     text, group = table.find("text", options.text), table.find("group", options.group)
     columns = _feature_columns(table, options, besides=(text, group))
     sparse = [c for c, d in table.frame[columns].dtypes.items() if isinstance(d, pd.SparseDtype)]
@@ -41,10 +40,10 @@ def item_fields(table: Table, features: Any, options: Options) -> dict[str, Any]
         # A matrix has no names, so sorting makes the order of the user's columns no matter.
         blocks.append(_sparse(_sparse_columns(table, sorted(sparse, key=str)), ids))
     if is_sparse(features):
-        _require_rows(features.shape, rows)
+        _require_rows(features.shape, len(kept))
         blocks.append(_sparse(features, ids, kept))
     elif features is not None:
-        dense = _dense(features, rows, kept, ids)
+        dense = _dense(features, kept, ids)
         if shared := list(frame.columns.intersection(dense.columns)):
             raise InputError(f"features= repeats the columns {listing(shared)}. Give each once.")
         frame = pd.concat([frame, dense], axis=1)
@@ -106,16 +105,16 @@ def _require_rows(shape: tuple[int, ...], rows: int) -> None:
         )
 
 
-def _dense(features: Any, rows: int, kept: Ints, ids: pd.Index) -> pd.DataFrame:
+def _dense(features: Any, kept: Bools, ids: pd.Index) -> pd.DataFrame:
     if not hasattr(features, "columns"):
         try:
             values = np.asarray(features, float)
         except (TypeError, ValueError) as error:
             raise InputError(f"{option('features')} must be a matrix of numbers.") from error
-        _require_rows(values.shape, rows)
+        _require_rows(values.shape, len(kept))
         features = pd.DataFrame(values).add_prefix("feature_")
     table = Table.of(features, "features")
-    _require_rows(table.frame.shape, rows)
+    _require_rows(table.frame.shape, len(kept))
     if table.has_own_index and not table.frame.index[kept].equals(ids):
         raise InputError("The index of features= is not the items' ids in order. Reindex it.")
     table = table.rows(kept)
@@ -135,7 +134,7 @@ def _sparse_columns(table: Table, columns: list[Hashable]) -> Any:
     return csc_array((values, rows, starts), shape=(len(table.frame), len(columns)))
 
 
-def _sparse(features: Any, ids: pd.Index, kept: Ints | None = None) -> Any:
+def _sparse(features: Any, ids: pd.Index, kept: Bools | None = None) -> Any:
     from scipy.sparse import csr_array
 
     limits.require_within(
@@ -146,7 +145,7 @@ def _sparse(features: Any, ids: pd.Index, kept: Ints | None = None) -> Any:
         "Drop the empty ones, or hash into fewer.",
     )
     matrix = csr_array(features, dtype=float, copy=True)
-    matrix = matrix if kept is None or len(kept) == matrix.shape[0] else matrix[kept]
+    matrix = matrix if kept is None or kept.all() else matrix[kept]
     matrix.sum_duplicates()
     if not (finite := np.isfinite(matrix.data)).all():
         row = np.searchsorted(matrix.indptr, finite.argmin(), side="right") - 1

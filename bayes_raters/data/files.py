@@ -1,28 +1,20 @@
 """Files as tables: delimited text, workbooks, Parquet and JSON."""
 
-import csv
-import io
 import json
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from bayes_raters.data import limits
+from bayes_raters.data.delimited import read_delimited
 from bayes_raters.data.errors import InputError, option
-from bayes_raters.data.grid import HEAD_ROWS, find_header, from_columns, from_rows
 from bayes_raters.data.table import Table
 from bayes_raters.data.workbooks import WORKBOOKS, Workbook
-
-_HEAD_CHARACTERS = 2**16
 
 
 def is_path(source: Any) -> bool:
@@ -33,12 +25,14 @@ def is_path(source: Any) -> bool:
 def existing(source: str | PathLike[str]) -> Path:
     """The path of a file that is there and is within the limit on size."""
     path = Path(source).expanduser()
-    if not path.exists() or path.is_dir():
-        raise InputError(f"There is no file {source}. Check the path.")
+    try:
+        size = path.stat().st_size
+    except (OSError, ValueError) as error:
+        raise InputError(f"There is no file {str(source)[:300]!r}. Check the path.") from error
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a file in it.")
     limit = limits.WORKBOOK_BYTES if is_workbook(path) else limits.FILE_BYTES
-    limits.require_within(
-        path.stat().st_size, limit, str(path), "bytes", "Keep only the columns that you need."
-    )
+    limits.require_within(size, limit, str(path), "bytes", "Keep only the columns that you need.")
     return path
 
 
@@ -60,15 +54,13 @@ def read_table(
     if suffix in (".parquet", ".pq"):
         with _reading(path, "Parquet"):
             frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-        table = Table.of(frame, kind)
-        if table.has_own_index:
-            frame = table.frame.reset_index(allow_duplicates=True)
+        if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
+            frame = frame.reset_index(allow_duplicates=True)
         return _numbered(frame, path, kind)
     data = _utf8(path, encoding)
     if suffix in (".json", ".jsonl", ".ndjson"):
         return _numbered(_records(data, path), path, kind)
-    with _reading(path, "a table"):
-        return _delimited(data, str(path))
+    return read_delimited(data, str(path))
 
 
 def read_matrix(source: str | PathLike[str]) -> Any:
@@ -90,9 +82,7 @@ def _reading(path: Path, form: str) -> Iterator[None]:
 
     try:
         yield
-    except InputError:
-        raise
-    except (OSError, ValueError, EOFError, csv.Error, BadZipFile, RecursionError) as error:
+    except (OSError, ValueError, EOFError, BadZipFile, RecursionError) as error:
         reason = " ".join(str(error).split())[:150]
         raise InputError(f"Cannot read {path} as {form}: {reason}. Export it again.") from error
 
@@ -102,7 +92,8 @@ def _utf8(path: Path, encoding: str | None) -> bytes:
         data = path.read_bytes()
     if encoding is not None or not data.isascii():
         try:
-            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+            # Files that were joined end to end have the byte-order mark of each.
+            data = data.decode(str(encoding or "utf-8")).replace("\ufeff", "").encode()
         except (UnicodeError, LookupError) as error:
             raise InputError(
                 f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as CSV UTF-8, or "
@@ -138,68 +129,10 @@ def _records(data: bytes, path: Path) -> pd.DataFrame:
                     raise ValueError(f"line {number} is not one object ({error.msg})") from error
         if not all(isinstance(record, dict) for record in records):
             raise ValueError("it is not a list of objects")
+        if len(records) == 1 and all(isinstance(v, dict | list) for v in records[0].values()):
+            raise ValueError("it holds an object of columns, not a list of objects")
+        if b"\\ud" in data or b"\\uD" in data:
+            # A text that was cut short may end in half an emoji, which no table can hold.
+            records = json.loads(json.dumps(records, ensure_ascii=False).encode(errors="replace"))
     # As objects, long ids beside a null are not rounded to floats.
     return pd.DataFrame(records, dtype=object)
-
-
-def _rows(data: bytes, separator: str, strict: bool = False) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(data), limits.FILE_BYTES)))
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _delimited(data: bytes, source: str) -> Table:
-    def regularity(separator: str) -> int:
-        if separator.encode() not in data[:_HEAD_CHARACTERS]:
-            return 0
-        widths = Counter(len(row) for row in islice(_rows(data, separator), HEAD_ROWS))
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    # A comma is also a decimal mark, so it loses a tie; but with no separator at all, it stands.
-    scores = {separator: regularity(separator) for separator in "\t;|,"}
-    separator = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
-    head = list(islice(_rows(data, separator), HEAD_ROWS))
-    header = find_header(head, source)
-
-    # Arrow is many times faster than the csv module, but takes only rows of one length.
-    if f'{separator} "'.encode() not in data[:_HEAD_CHARACTERS] and all(
-        len(row) == len(head[header]) for row in head[:header]
-    ):
-        with suppress(pa.ArrowInvalid):
-            columns = _arrow_columns(data, separator, len(head[header]))
-            # An unclosed quote takes the rest of the file, up to its last line end, as one cell.
-            if not str(columns[-1][-1]).endswith(("\n", "\r")):
-                return from_columns([cells[header:] for cells in columns], header + 1, source)
-    rows = _rows(data, separator, strict=b'"' in data and data.count(b'"') % 2 == 1)
-    read: list[list[str]] = []
-    try:
-        read.extend(rows)
-    except csv.Error as error:
-        raise InputError(
-            f"{source}, row {len(read) + 1}, has a quotation mark that is not closed. "
-            "Close it, or save the file again from a spreadsheet."
-        ) from error
-    for number, row in enumerate(read[header:], header + 1):
-        if any(cell.strip() for cell in row[len(head[header]) :]):
-            raise InputError(
-                f"{source}, row {number}, has {len(row)} cells under {len(head[header])} headings. "
-                f"Put quotes around any value that contains {separator!r}."
-            )
-    return from_rows(read, header, source)
-
-
-def _arrow_columns(data: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
-    names = [str(position) for position in range(width)]
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=max(2**20, 2**12 * width)),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=b'"' in data, ignore_empty_lines=False
-        ),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(names, pa.large_string()),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    ).columns

@@ -1,7 +1,8 @@
 """The distinct values of a long column of short texts.
 
-Finding these is most of the work of reading a large file. Hashing integers is about three times
-as fast as hashing text, so each text is read as the few 8-byte integers that its bytes spell.
+Finding these is most of the work of reading a large file. Integers hash faster than text, so each
+text is read as the few 8-byte integers that its bytes spell. With plain ``factorize`` in its place,
+reading a million ratings takes up to a third longer.
 """
 
 from functools import reduce

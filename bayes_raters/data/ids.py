@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable
 from contextlib import suppress
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.hashing import distinct
 from bayes_raters.data.table import Table
+
+_EXACT = 2**53  # Floats hold every integer up to this.
 
 
 def factorize(table: Table, column: Hashable) -> tuple[Ints, pd.Index]:
@@ -38,13 +41,19 @@ def factorize(table: Table, column: Hashable) -> tuple[Ints, pd.Index]:
         if table.untyped and (numbers := _plain_integers(values)) is not None:
             return codes, numbers
         tidy = tidy_text(values)
-        if table.untyped and _all_match(tidy.dropna(), r"-?(0|[1-9]\d*)(\.0+)?"):
+        if table.untyped and _all_match(tidy, r"-?(0|[1-9]\d*)(\.0+)?"):
             codes, values = merge(codes, tidy.str.replace(r"\.0+$", "", regex=True))
             return codes, values if (numbers := _plain_integers(values)) is None else numbers
         return (codes, values) if tidy is values and not values.hasnans else merge(codes, tidy)
-    if values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
-        return codes, values.astype(np.int64)
+    if values.dtype.kind == "f":
+        values = whole(values)
     return (codes, values) if values.dtype.kind in "iub" else merge(codes, values)
+
+
+def whole(numbers: Any) -> Any:
+    """Floats as integers if all of them are, exactly; else as they are."""
+    exact = (np.abs(numbers) < _EXACT).all() and (numbers % 1 == 0).all()
+    return numbers.astype(np.int64) if exact else numbers
 
 
 def merge(codes: Ints, values: pd.Index) -> tuple[Ints, pd.Index]:
@@ -63,7 +72,7 @@ def recode(codes: Ints, positions: Ints) -> Ints:
 def tidy_text(values: Any) -> Any:
     """Text without stray spaces and with accents in one form. Empty text becomes missing."""
     tidy = values.str.strip()
-    if not _is_ascii(tidy):
+    if not _bytes(tidy).isascii():
         tidy = tidy.str.normalize("NFC")
     if (empty := tidy == "").any():
         return tidy.where(~empty)
@@ -83,15 +92,18 @@ def checked_ids(table: Table, column: Hashable, role: str, codes: Ints, ids: pd.
         raise table.fault(
             column, codes.argmin(), f"the {role} is blank. Fill it in or delete the row.{hint}"
         )
-    if table.untyped and ids.dtype == "str" and b"+" in _bytes(ids):
+    rounded = np.zeros(0, bool)
+    if ids.dtype.kind == "f":
+        rounded = np.abs(ids.to_numpy()) >= _EXACT
+    elif table.untyped and ids.dtype == "str" and b"+" in _bytes(ids):
         rounded = ids.str.fullmatch(r"\d([.,]\d+)?[Ee]\+\d\d")
-        if rounded.any():
-            raise table.fault(
-                column,
-                rounded[codes].argmax(),
-                f"a spreadsheet has rounded the id to {listing(ids[rounded][:1])}. "
-                "Export it again with the column formatted as text.",
-            )
+    if rounded.any():
+        raise table.fault(
+            column,
+            rounded[codes].argmax(),
+            f"storing it as a number has rounded the id to {listing(ids[rounded][:1])}. "
+            "Export or read the original again with this column as text.",
+        )
     return ids.rename(role)
 
 
@@ -145,20 +157,17 @@ def unite(known: pd.Index, ids: pd.Index) -> tuple[pd.Index, Ints]:
 
 
 def refuse_twins(ids: pd.Index, source: str, listed: int = 0) -> None:
-    """Refuse ids that differ only in letter case, unless both are among the first `listed`."""
+    """Refuse ids that differ only in case or spacing, unless both are among the first `listed`."""
     if ids.dtype != "str" or listed == len(ids):
         return
-    if _is_ascii(ids):
+    text = _bytes(ids)
+    if text.isascii():
         # Ids can differ by case alone only if some letter occurs in both cases.
-        text = _bytes(ids)
-        both = any(
-            letter in text and letter + 32 in text for letter in range(ord("A"), ord("Z") + 1)
-        )
-        if not both and not (b"." in text and ids.str.endswith(".").any()):
+        cased = any(ord(a) in text and ord(a.upper()) in text for a in ascii_lowercase)
+        if not (cased or b" " in text or (b"." in text and ids.str.endswith(".").any())):
             return
-        folded = ids.str.lower().str.rstrip(".")
-    else:
-        folded = ids.map(spelling)
+    folded = ids if text.isascii() else ids.str.normalize("NFKC")
+    folded = folded.str.lower().str.replace("  +", " ", regex=True).str.rstrip(".")
     twins = np.flatnonzero(folded.duplicated()[listed:])
     if len(twins):
         raise InputError(
@@ -173,12 +182,8 @@ def _bytes(values: Any) -> bytes:
     return b"".join(chunk.buffers()[2] or b"" for chunk in text.chunks)
 
 
-def _is_ascii(values: Any) -> bool:
-    return _bytes(values).isascii()
-
-
 def _all_match(values: pd.Index, pattern: str) -> bool:
-    return all(part.str.fullmatch(pattern).all() for part in (values[:5], values))
+    return all(part.dropna().str.fullmatch(pattern).all() for part in (values[:5], values))
 
 
 def _plain_integers(values: pd.Index) -> pd.Index | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayes_raters.data.arrays import Ints
+from bayes_raters.data.attributes import keyed
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.features import item_fields, items_table
 from bayes_raters.data.options import Options
@@ -66,7 +67,7 @@ class Items:
         chosen = Options(**options)
         if chosen.item is not None:
             table.with_index_as_columns().column(chosen.item, "item")
-        return cls(**item_fields(table, features, chosen))
+        return cls(**item_fields(keyed(table, "item", chosen.item), features, chosen))
 
     @property
     def ids(self) -> pd.Index:

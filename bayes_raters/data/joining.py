@@ -1,7 +1,7 @@
 """Joining the tables of items, raters and gold to the ratings."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayes_raters.data import limits
 from bayes_raters.data.arrays import Ints
-from bayes_raters.data.attributes import keyed, read_raters
+from bayes_raters.data.attributes import Keyed, keyed, typed
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.features import item_fields, items_table
 from bayes_raters.data.ids import factorize, match, recode, refuse_twins, spelling, unite
@@ -44,6 +44,8 @@ class Coded:
     ----------
     item, rater, label
         For each rating, positions in `items`, `raters` and `labels`.
+    headings
+        What the table calls the item, the rater and the label. Other tables may do the same.
     about_items, about_raters
         What the table itself says about each of `items` and `raters`, or None.
     """
@@ -56,8 +58,9 @@ class Coded:
     raters: pd.Index
     labels: pd.Index
     ordered: bool
-    about_items: Table | None = None
-    about_raters: Table | None = None
+    headings: dict[str, Hashable] = field(default_factory=dict)
+    about_items: Keyed | None = None
+    about_raters: Keyed | None = None
 
 
 def join(coded: Coded, options: Options, sources: Sources) -> dict[str, Any]:
@@ -70,17 +73,19 @@ def join(coded: Coded, options: Options, sources: Sources) -> dict[str, Any]:
         "raters",
         f"Name the right column with {option('rater')}.",
     )
-    table, features = None, sources.features
+    listed, features = None, sources.features
     if sources.has_items and not isinstance(sources.items, Items):
         table, features = items_table(sources.items, features)
-    items, item = _join_items(coded, options, sources, table, features)
+        listed = _keyed(table, "item", coded.items, coded, options)
+    items, item = _join_items(coded, options, sources, listed, features)
     raters, rater = _join_raters(coded, options, sources.raters)
     gold = None
     if sources.gold is not None:
-        gold = _gold(_gold_table(sources.gold), options, items.ids, coded.labels, asked_for=True)
-    for holder in (table, coded.about_items):
-        if gold is None and holder is not None and named(holder.columns, "gold"):
-            gold = _gold(holder, options, items.ids, coded.labels, asked_for=False)
+        known = _keyed(_gold_table(sources.gold), "item", items.ids, coded, options)
+        gold = _gold(known, coded, options, items.ids, asked_for=True)
+    for holder in (listed, coded.about_items):
+        if gold is None and holder is not None and named(holder.table.columns, "gold"):
+            gold = _gold(holder, coded, options, items.ids, asked_for=False)
     return {
         "item": item,
         "rater": rater,
@@ -93,8 +98,22 @@ def join(coded: Coded, options: Options, sources: Sources) -> dict[str, Any]:
     }
 
 
+def _keyed(table: Table, role: str, ours: pd.Index, coded: Coded, options: Options) -> Keyed:
+    """Key a table that is to be joined to the ids `ours`."""
+    found = keyed(table, role, getattr(options, role), coded.headings.get(role))
+    # Rows that pandas numbered from 0 would all be one off from ids that start at 1.
+    if isinstance(found.ids, pd.RangeIndex) and len(found.ids):
+        places = match(ours, found.ids)
+        if (places < 0).any() and (places != 0).all():
+            raise InputError(
+                f"{table.source} has no {role} ids, and its row numbers are not the {role}s "
+                f"{listing(ours, 3)}. Give it a column {role!r}."
+            )
+    return found
+
+
 def _join_items(
-    coded: Coded, options: Options, sources: Sources, table: Table | None, features: Any
+    coded: Coded, options: Options, sources: Sources, listed: Keyed | None, features: Any
 ) -> tuple[Items, Ints]:
     own = Items(pd.DataFrame(index=coded.items))
     if coded.about_items is not None:
@@ -106,17 +125,18 @@ def _join_items(
         _require_groups(own, coded.item, coded.source)
         return own, coded.item
 
-    if table is None:
+    if listed is None:
         items, source = Items.from_frame(sources.items, features=features), "The items table"
     else:
         # A column named by text= or group= may stand in either table.
         elsewhere: dict[str, Any] = {
             role: None
             for role in ("text", "group")
-            if getattr(own, role) is not None and table.lookup(getattr(options, role)) is None
+            if getattr(own, role) is not None
+            and listed.table.lookup(getattr(options, role)) is None
         }
-        items = Items(**item_fields(table, features, replace(options, **elsewhere)))
-        source = table.source
+        items = Items(**item_fields(listed, features, replace(options, **elsewhere)))
+        source = listed.table.source
     places = match(coded.items, items.ids)
     item = places[coded.item]
     if (item < 0).any():
@@ -161,9 +181,10 @@ def _join_raters(coded: Coded, options: Options, source: Any) -> tuple[pd.DataFr
         refuse_twins(coded.raters, coded.source)
         if coded.about_raters is None:
             return pd.DataFrame(index=coded.raters), coded.rater
-        return read_raters(coded.about_raters), coded.rater
-    table = Table.of(source, "raters")
-    listed = read_raters(table, options.rater)
+        table, ids, _ = coded.about_raters
+        return typed(table, table.columns, ids), coded.rater
+    table, ids, _ = _keyed(Table.of(source, "raters"), "rater", coded.raters, coded, options)
+    listed = typed(table, table.columns, ids)
     ids, places = unite(listed.index, coded.raters)
     if (places >= len(listed)).all():
         raise InputError(
@@ -191,7 +212,7 @@ def _gold_column(table: Table, hint: Hashable) -> Hashable:
     if len(table.columns) == 1:
         return table.columns[0]
     found = named(table.columns, "gold") or named(table.columns, "label")
-    if not found and hint is not None and table.lookup(hint) is not None:
+    if not found and table.lookup(hint) is not None:
         return table.lookup(hint)
     if len(found) != 1:
         raise InputError(
@@ -201,12 +222,10 @@ def _gold_column(table: Table, hint: Hashable) -> Hashable:
     return found[0]
 
 
-def _gold(
-    table: Table, options: Options, items: pd.Index, labels: pd.Index, asked_for: bool
-) -> Ints:
+def _gold(known: Keyed, coded: Coded, options: Options, items: pd.Index, asked_for: bool) -> Ints:
     """Each item's known label. Gold never adds an item or a label: that would change the fits."""
-    table, ids, _ = keyed(table, "item", options.item)
-    column = _gold_column(table, options.label)
+    (table, ids, _), labels = known, coded.labels
+    column = _gold_column(table, coded.headings.get("label"))
     codes, values = factorize(table, column)
     places, positions = match(ids, items), locate(values, labels)
     if (places < 0).all():
@@ -214,7 +233,7 @@ def _gold(
             f"{table.source} has none of the items {listing(items, 3)}. "
             "Give it a column 'item' with the same ids as the ratings."
         )
-    absent = {*MISSING, *(spelling(value) for value in options.missing or ())}
+    absent = {*MISSING, *options.no_rating}
     for code in np.unique(codes[(places >= 0) & (codes >= 0)]):
         if positions[code] < 0 and spelling(values[code]) not in absent:
             error = table.fault(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from bayes_raters.data import limits
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.ids import commonest_spellings, factorize, recode, spelling
+from bayes_raters.data.ids import commonest_spellings, factorize, recode, spelling, whole
 from bayes_raters.data.numerals import MISSING, parse
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table
@@ -21,14 +21,28 @@ _FEW = 20  # so few distinct values are never taken for free text
 _SPELLINGS = 10  # the most spellings per label that are worth merging before the limit is checked
 
 
-def read_labels(table: Table, column: Hashable, options: Options) -> tuple[Ints, pd.Index, bool]:
-    """Each row's position among the labels, or -1 for no rating; the labels; whether ordered."""
+def read_labels(
+    table: Table, column: Hashable, options: Options, keyword: str = "label"
+) -> tuple[Ints, pd.Index, bool]:
+    """Each row's position among the labels, or -1 for no rating; the labels; whether ordered.
+
+    `keyword` is the option by which a user would choose other columns.
+    """
+
+    def require_few(count: int, most: int) -> None:
+        if count > most:
+            raise InputError(
+                f"{table.source}, column {str(column)!r}, has at least {count:,} different "
+                f"labels; the limit is {limits.LABELS:,}. If it is free text, say where the labels "
+                f"are with {option(keyword)}; if it is a measurement, round it."
+            )
+
     most = _SPELLINGS * limits.LABELS
     if len(table.frame) > 5 * most:
-        _require_few(table, column, len(factorize(table.rows(slice(2 * most)), column)[1]), most)
+        require_few(len(factorize(table.rows(slice(2 * most)), column)[1]), most)
     codes, values = factorize(table, column)
-    _require_few(table, column, len(values), most)
-    absent = {spelling(value) for value in options.missing or ()}
+    require_few(len(values), most)
+    absent = options.no_rating
     used = [n for n, value in enumerate(values.tolist()) if spelling(value) not in absent]
     if len(used) < len(values):
         codes, values = recode(codes, pd.Index(used).get_indexer(range(len(values)))), values[used]
@@ -40,7 +54,15 @@ def read_labels(table: Table, column: Hashable, options: Options) -> tuple[Ints,
         order = [label for label in dtype.categories if spelling(label) not in absent]
     if order is None:
         counts = np.bincount(codes[codes >= 0] if codes.min() < 0 else codes, minlength=len(values))
-        _refuse_doubtful(table, column, codes, values, counts, options.missing is not None)
+        if _is_free_text(values, counts):
+            raise InputError(
+                f"{table.source}, column {str(column)!r}, looks like free text: it has "
+                f"{len(values):,} different labels, such as {listing(values, 2)}. "
+                f"Say where the labels are with {option(keyword)}."
+            )
+        for position, problem in _doubts(values, options.missing is not None):
+            cell = listing([values[position]])
+            raise table.fault(column, (codes == position).argmax(), f"{cell} {problem}")
         values = _one_spelling_each(_typed(values) if table.untyped else values, counts)
         labels = values.unique()
         labels = (
@@ -58,7 +80,7 @@ def read_labels(table: Table, column: Hashable, options: Options) -> tuple[Ints,
                 f"the label {listing([values[stray]])} is not in the order {listing(labels, 12)}. "
                 f"Add it to {option('order')}, or to {option('missing')} if it means no rating.",
             )
-    _require_few(table, column, len(labels), limits.LABELS)
+    require_few(len(labels), limits.LABELS)
     return recode(codes, positions), labels.rename("label"), order is not None
 
 
@@ -89,8 +111,7 @@ def _typed(values: pd.Index) -> pd.Index:
         for mark in ".,":
             numbers = parse(pd.Series(texts, dtype="str"), mark)
             if np.isfinite(numbers).all():
-                whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**53
-                return pd.Index(numbers.astype(np.int64) if whole else numbers)
+                return pd.Index(whole(numbers))
     return values
 
 
@@ -114,67 +135,56 @@ def _in_order(order: Sequence[Any], values: pd.Index) -> pd.Index:
     return labels
 
 
-def _require_few(table: Table, column: Hashable, count: int, most: int) -> None:
-    if count > most:
-        raise InputError(
-            f"{table.source}, column {str(column)!r}, has at least {count:,} different labels; the "
-            f"limit is {limits.LABELS:,}. If it is free text, name the right column with "
-            f"{option('label')}; if it is a measurement, round it."
-        )
+def _is_free_text(values: pd.Index, counts: Ints) -> bool:
+    """Whether there are many labels in words, which are sentences or are hardly ever shared."""
+    if values.dtype.kind != "O":
+        return False
+    texts = [spelling(value) for value in values]
+    if len(set(texts)) <= _FEW or _typed(values.map(str)).dtype != "str":
+        return False
+    unshared = 2 * np.count_nonzero(counts == 1) > counts.sum()
+    sentences = np.mean([len(text.split()) for text in texts]) > 5 and np.median(counts) < 20
+    return bool(unshared or sentences)
 
 
-def _refuse_doubtful(
-    table: Table, column: Hashable, codes: Ints, values: pd.Index, counts: Ints, missing_known: bool
-) -> None:
-    """Refuse values that are probably not labels: free text, lists, and marks for no rating."""
-
-    def fault(position: int, problem: str) -> InputError:
-        cell = listing([values[position]])
-        return table.fault(column, (codes == position).argmax(), f"{cell} {problem}")
-
-    if values.dtype.kind == "f" and np.isinf(values).any():
-        raise fault(np.isinf(values).argmax(), "is not a label. Correct it or leave it blank.")
+def _doubts(values: pd.Index, missing_known: bool) -> Iterator[tuple[int, str]]:
+    """The position of each value that is probably not a label, and what to say about it."""
+    if values.dtype.kind == "f":
+        for position in np.flatnonzero(np.isinf(values)).tolist():
+            yield position, "is not a label. Correct it or leave it blank."
     if values.dtype.kind != "O":
         return
     texts = [spelling(value) for value in values]
-    if len(set(texts)) > _FEW and _typed(values.map(str)).dtype == "str":
-        unshared = 2 * np.count_nonzero(counts == 1) > counts.sum()
-        sentences = np.mean([len(text.split()) for text in texts]) > 5 and np.median(counts) < 20
-        if unshared or sentences:
-            raise InputError(
-                f"{table.source}, column {str(column)!r}, looks like free text: it has "
-                f"{len(values):,} different labels, such as {listing(values, 2)}. "
-                f"Name the column of labels with {option('label')}."
-            )
+    for position in _lists(texts):
+        yield position, "holds several labels. Keep one, or ask about each as a yes/no question."
+    for position in () if missing_known else _marks_among_numbers(texts):
+        remedy = f"give it as {option('missing')}; if it is a label, set that option to ''."
+        yield position, f"stands among numbers. Correct it or, if it means no rating, {remedy}"
+
+
+def _lists(texts: list[str]) -> Iterator[int]:
+    """The positions of the texts that join several labels."""
     known = set(texts)
     parts = Counter(part for text in known for part in set(_split(text, ";|")))
+    # On a scale in half points, "1,5" and "2,5" are numbers.
+    halves = {text for text in known if re.fullmatch(r"-?\d+,5", text)}
     for position, text in enumerate(texts):
         listed = re.fullmatch(r"\[.*,.*\]|\{.*:.*\}", text)
         joined = len(pieces := _split(text, ";|")) > 1 and any(parts[p] > 1 for p in pieces)
         paired = len(pieces := _split(text, ",/+&\n")) > 1 and known.issuperset(pieces)
-        if listed or joined or paired:
-            raise fault(
-                position,
-                "holds several labels. Keep one, or ask about each label as a yes/no question.",
-            )
-    if missing_known:
-        return
-    numbers = {text for text in known if re.fullmatch(r"-?[\d.]*\d", text)}
-    marks = [
-        text not in numbers
-        and (
-            text in MISSING
-            or bool(_NO_LABEL.fullmatch(text))
-            or not numbers.isdisjoint(re.findall(r"-?\b\d+\b", text))
-        )
-        for text in texts
-    ]
-    if numbers and any(marks) and len(numbers) + len(set(np.compress(marks, texts))) == len(known):
-        raise fault(
-            marks.index(True),
-            f"stands among numbers. Correct it or, if it means no rating, give it as "
-            f"{option('missing')}; if it is a label, set that option to ''.",
-        )
+        if listed or joined or (paired and not (text in halves and len(halves) > 1)):
+            yield position
+
+
+def _marks_among_numbers(texts: list[str]) -> list[int]:
+    """The positions of texts such as "n/a" or "3?", if all the other labels are numbers."""
+    numbers = {text for text in texts if re.fullmatch(r"-?[\d.]*\d|-?\d+,\d+", text)}
+    others = {position: text for position, text in enumerate(texts) if text not in numbers}
+    marks = all(
+        text in MISSING or _NO_LABEL.fullmatch(text) or numbers & {*re.findall(r"-?\b\d+\b", text)}
+        for text in others.values()
+    )
+    return list(others) if numbers and marks else []
 
 
 def _split(text: str, separators: str) -> list[str]:

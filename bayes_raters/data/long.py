@@ -11,6 +11,7 @@ from bayes_raters.data.ids import read_ids
 from bayes_raters.data.joining import Coded, Sources, join
 from bayes_raters.data.labels import read_labels
 from bayes_raters.data.options import Options
+from bayes_raters.data.roles import find_roles, refuse_other_items
 from bayes_raters.data.table import Table
 from bayes_raters.data.times import read_seconds, read_timestamps
 
@@ -21,7 +22,7 @@ def long_fields(table: Table, options: Options, sources: Sources) -> dict[str, A
         if getattr(options, name) is not None:
             raise InputError(f"{option(name)} is for a table with a column per rater. Drop it.")
     table = table.with_index_as_columns()
-    roles = _roles(table, options)
+    roles = find_roles(table, options)
     with ThreadPoolExecutor(2) as pool:
         # Finding a column's distinct values releases the interpreter, so the three overlap.
         pending = [pool.submit(read_ids, table, roles[role], role) for role in ("item", "rater")]
@@ -30,10 +31,11 @@ def long_fields(table: Table, options: Options, sources: Sources) -> dict[str, A
             table, label = table.rows(label >= 0), label[label >= 0]
             pending = [pool.submit(read_ids, table, roles[r], r) for r in ("item", "rater")]
         (item, items), (rater, raters) = (future.result() for future in pending)
-    coded = Coded(table.source, item, rater, label, items, raters, labels, ordered)
-    coded = _with_columns_beside(coded, table, roles, options, sources)
-    hints: dict[str, Any] = {role: roles[role] for role in ("item", "rater", "label")}
-    fields = join(coded, replace(options, **hints), sources)
+    coded = Coded(table.source, item, rater, label, items, raters, labels, ordered, roles)
+    others = [column for column in table.columns if column not in roles.values()]
+    refuse_other_items(table, others, coded, options)
+    coded = _with_columns_beside(coded, table, options, sources)
+    fields = join(coded, options, sources)
     if roles["seconds"] is not None:
         fields["seconds"] = read_seconds(table, roles["seconds"])
     if roles["timestamp"] is not None:
@@ -41,33 +43,13 @@ def long_fields(table: Table, options: Options, sources: Sources) -> dict[str, A
     return fields
 
 
-def _roles(table: Table, options: Options) -> dict[str, Hashable]:
-    """The column that has each role, or None for a time that is not there."""
-    names = ("rater", "label", "item", "seconds", "timestamp")
-    given = {role: name for role in names if (name := getattr(options, role)) is not None}
-    roles = {role: table.column(name, role) for role, name in given.items()}
-    if len(set(roles.values())) < len(roles):
-        raise InputError(f"One column is named for two of {', '.join(roles)}. Give each its own.")
-    claimed = [options.text, options.group, *(options.feature_columns or ())]
-    for role in names:
-        if role in roles:
-            continue
-        others = [table.lookup(name) for name in claimed if name not in (None, role)]
-        taken = [*roles.values(), *others]
-        roles[role] = table.find(role, besides=taken)
-        if role == "item" and roles[role] is None:
-            roles[role] = table.find("text", options.text)
-        if role in names[:3] and roles[role] is None:
-            table.require(role, besides=taken)
-    return roles
-
-
-def _with_columns_beside(
-    coded: Coded, table: Table, roles: dict[str, Hashable], options: Options, sources: Sources
-) -> Coded:
+def _with_columns_beside(coded: Coded, table: Table, options: Options, sources: Sources) -> Coded:
     """Add what the other columns say about the items and the raters."""
+    roles = coded.headings
     taken = [column for role, column in roles.items() if role != "item"]
     wanted = beside.item_roles(table, options, sources, taken)
+    if options.group is None and beside.groups_raters(table, wanted.get("group"), coded):
+        del wanted["group"]
     rest = [c for c in table.columns if c not in (*roles.values(), *wanted.values())]
     shared = beside.constant_within(table, rest, {"item": coded.item, "rater": coded.rater})
     cells = {

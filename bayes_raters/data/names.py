@@ -34,6 +34,7 @@ _ROLES = {
         "ratedat submittedat submittime completedat",
         "createdat datetime",
     ),
+    "question": ("question criterion criteria aspect dimension metric",),
     "group": ("group",),
     "text": ("text",),
     "gold": (
@@ -54,7 +55,7 @@ _SUMMARY = (
 )
 _BOOKKEEPING = (
     "id uuid index row url link path file filename date time created updated status batch "
-    "comment comments note notes remark remarks feedback email"
+    "comment comments note notes remark remarks feedback email confidence certainty"
 )
 
 

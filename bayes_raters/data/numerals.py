@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, thousands marks and marks for a missing value."""
 
+import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 
@@ -15,10 +16,14 @@ from bayes_raters.data.table import Table
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—", "?", ".")
 """What stands for a missing value among numbers. Among words, these are words like any other."""
 
+NUMBER = re.compile(r"\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*")
+"""Roughly a number, with either decimal mark."""
+
 _PATTERN = (
     r"[+-]?(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?"
     r"|[+-]?inf(inity)?"
 )
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _GROUP = {".": ",", ",": "."}
 _WITH_UNIT = r"[+-]?[$€£¥] ?[+-]?[\d., ]+|[+-]?[\d., ]+[%$€£¥]|\([\d.,]+\)|[\d.,]+-"
 
@@ -71,12 +76,13 @@ def _readings(table: Table, column: Hashable, required: bool) -> dict[str, Float
         raw = pa.array(cells.array)
         raw[:5].cast(pa.float64())  # a failing cast is slow over a long column
         values = np.asarray(raw.cast(pa.float64()))
-        points = raw.filter(pc.match_substring(raw, "."))
+        # Only if every point is followed by three digits might the points mark thousands.
+        for part in (raw[:100], raw):
+            points = part.filter(pc.match_substring(part, "."))[:100]
+            if not all(map(_THOUSANDS.fullmatch, points.to_pylist())):
+                return {".": values}
         if not len(points):
             return {"": values}
-        # Only if every point is followed by three digits might the points mark thousands.
-        if not pc.all(pc.match_substring_regex(points[:100], r"^-?[1-9]\d{0,2}\.\d{3}$")).as_py():
-            return {".": values}
     text = tidy_text(cells)
     if not text.dropna().str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")

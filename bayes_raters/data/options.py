@@ -4,7 +4,10 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from bayes_raters.data.errors import InputError, option
+from bayes_raters.data.ids import spelling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +39,14 @@ class Options:
         for name in ("rater_columns", "feature_columns", "order", "missing"):
             if (value := getattr(self, name)) is not None:
                 several = isinstance(value, Iterable) and not isinstance(value, str)
-                object.__setattr__(self, name, list(value) if several else [value])
+                values = list(value) if several else [value]
+                if not all(isinstance(each, Hashable) for each in values):
+                    raise InputError(f"{option(name)} takes a flat list, with no list inside it.")
+                object.__setattr__(self, name, values)
         if self.day_first not in (None, True, False):
             raise InputError(f"{option('day_first')} takes True or False.")
+
+    @property
+    def no_rating(self) -> set[str]:
+        """The `spelling` of each label that means "no rating"."""
+        return {spelling(value) for value in self.missing or () if pd.isna(value) is not True}

@@ -15,7 +15,7 @@ from bayes_raters.data.beside import is_prose
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.ids import spelling
 from bayes_raters.data.names import is_answer, is_bookkeeping, is_summary, is_unnamed, named, words
-from bayes_raters.data.numerals import MISSING
+from bayes_raters.data.numerals import MISSING, NUMBER
 from bayes_raters.data.options import Options
 from bayes_raters.data.table import Table, log
 
@@ -35,7 +35,8 @@ def find_id_column(table: Table, options: Options) -> Hashable:
         return (
             None if options.item == table.frame.index.name else table.column(options.item, "item")
         )
-    if table.has_own_index:
+    index = table.frame.index.name
+    if table.has_own_index and (named([index], "item") or not named(table.columns, "item", 1)):
         return None
     claimed = [options.counts, options.text, options.group, *(options.rater_columns or ())]
     columns = [c for c in table.columns if c not in claimed]
@@ -91,6 +92,7 @@ def find_panel(
             _refuse_unlike(table, filled)
             if table.from_file:
                 _refuse_other_layouts(table, filled, taken[0])
+                _refuse_unheaded(table, filled)
     if not panel:
         raise InputError(
             f"{table.source} has no column of ratings among {listing(table.columns, 12)}. {_REMEDY}"
@@ -117,24 +119,30 @@ def _by_name(columns: list[Hashable]) -> list[Hashable]:
     """The columns whose names do not mark them as something other than a rater's."""
     # A word that heads most columns, as in "label_ann" and "label_bob", tells nothing.
     usage = Counter(word for column in columns for word in set(words(column)))
-    common = {word for word, count in usage.items() if count >= max(2, len(columns) / 2)}
+    # But half of them may be each rater's "time" or "comment".
+    common = {
+        word
+        for word, count in usage.items()
+        if count >= 2 and 2 * count >= len(columns) + is_bookkeeping(word)
+    }
+    previous = dict(zip(columns[1:], columns, strict=False))
 
     def is_aside(column: Hashable) -> bool:
-        own = [word for word in words(column) if word not in common]
-        if "max" in own or "min" in own:  # Max and Min are people, unless both are there
+        name = " ".join(word for word in words(column) if word not in common)
+        if name in ("max", "min"):  # Max and Min are people, unless both are there
             return usage["max"] > 0 and usage["min"] > 0
-        name = " ".join(own)
-        marked = (
-            is_answer(name) or is_summary(name) or is_bookkeeping(name) or named([name], "label")
-        )
-        return is_unnamed(column) or bool(name and marked)
+        if name == "sd":  # and these are initials, unless they follow the mean
+            return is_summary(previous.get(column, ""))
+        marked = is_answer(name) or is_summary(name) or is_bookkeeping(name)
+        role = named([name], "label") or named([name], "seconds")
+        return is_unnamed(column) or bool(name and (marked or role))
 
     return [column for column in columns if not is_aside(column)]
 
 
 def _tallies(table: Table, columns: list[Hashable], options: Options | None = None) -> Tallies:
     """How often each value occurs in each column, whatever its spelling."""
-    absent = {"", *MISSING, *(spelling(v) for v in (options and options.missing) or ())}
+    absent = {"", *MISSING, *(options.no_rating if options else ())}
     tallies: Tallies = {}
     for column in columns:
         tallies[column] = Counter()
@@ -155,12 +163,8 @@ def _shared(tallies: Tallies) -> dict[Hashable, float]:
     }
 
 
-def _is_number(text: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?", text))
-
-
 def _is_wordy(tally: Counter[str]) -> bool:
-    texts = [value for value in tally if not _is_number(value)]
+    texts = [value for value in tally if not NUMBER.fullmatch(value)]
     if 2 * len(texts) <= len(tally):
         return False
     length = sum(len(text.split()) for text in texts) / len(texts)
@@ -197,7 +201,7 @@ def _refuse_unlike(table: Table, tallies: Tallies) -> None:
     apart = [column for column in tallies if shared[column] < 0.5]
     typical = np.quantile([len(tally) for tally in tallies.values()], 0.5, method="lower")
     odd = [column for column in apart if len(tallies[column]) > 2 * typical + 2]
-    numeric = [column for column, tally in tallies.items() if all(map(_is_number, tally))]
+    numeric = [column for column, tally in tallies.items() if all(map(NUMBER.fullmatch, tally))]
     if table.from_file:
         # Nobody has said that this file is wide, so it must look the part.
         steady = len(tallies) > 2 and np.median(list(shared.values())) > 0.95
@@ -245,6 +249,17 @@ def _refuse_other_layouts(table: Table, tallies: Tallies, key: Hashable) -> None
         )
 
 
+def _refuse_unheaded(table: Table, tallies: Tallies) -> None:
+    """Refuse a column of labels with no heading, which may be a rater's or their majority."""
+    labels = {value for tally in tallies.values() for value in tally}
+    for column, tally in _tallies(table, list(filter(is_unnamed, table.columns[2:]))).items():
+        if tally and labels.issuperset(tally):
+            raise InputError(
+                f"{table.source} has labels under no heading, in the column {str(column)!r}. "
+                "Head it with the rater's name, or delete it."
+            )
+
+
 def _are_patterns(table: Table, columns: list[Hashable]) -> bool:
     """Whether the rows differ from each other although each column has only a few values."""
     head = table.frame[columns].iloc[:_HEAD].astype("str")
@@ -253,7 +268,7 @@ def _are_patterns(table: Table, columns: list[Hashable]) -> bool:
 
 def _head(table: Table, columns: list[Hashable]) -> pd.DataFrame:
     """The first rows of these columns as numbers, NaN where they are not."""
-    head = table.frame[columns].iloc[:_HEAD]
+    head = table.frame.iloc[:_HEAD][columns]
     if any(dtype.kind not in "biuf" for dtype in head.dtypes):
         head = head.astype("str").apply(pd.to_numeric, errors="coerce")
     return head.astype(float)

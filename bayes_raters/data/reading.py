@@ -4,15 +4,14 @@ from collections.abc import Hashable, Sequence
 from os import PathLike
 from typing import Any
 
-from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.exports import read_export
 from bayes_raters.data.files import existing, is_path, is_workbook, read_matrix, read_table
 from bayes_raters.data.items import Items
 from bayes_raters.data.joining import Sources
 from bayes_raters.data.long import long_fields
-from bayes_raters.data.names import named
 from bayes_raters.data.options import Options
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.data.roles import is_long
 from bayes_raters.data.table import Table
 from bayes_raters.data.wide import wide_fields
 from bayes_raters.data.workbooks import Workbook
@@ -90,22 +89,27 @@ def read_ratings(
         book = Workbook.open(path)
         table = book.table("ratings", sheet)
         for kind, source in beside.items():
-            name = book.sheet_named(kind)
-            if source is None and name and len(book.book.sheet_names) > 1 and name != sheet:
-                beside[kind] = book.table(kind)
+            if source is None and book.sheet_named(kind):
+                # The ratings' own sheet may be called "raters".
+                other = book.table(kind)
+                beside[kind] = None if other.source == table.source else other
     elif is_path(ratings):
         table = read_table(ratings, "ratings", sheet, encoding)
     else:
-        table = Table.of(ratings, "ratings").with_index_as_columns()
+        table = Table.of(ratings, "ratings")
     for kind, source in beside.items():
         if is_path(source):
             beside[kind] = read_table(source, kind, encoding=encoding)
     sources = Sources(**beside, features=read_matrix(features) if is_path(features) else features)
 
-    if export := read_export(table, options):
+    flat = table.with_index_as_columns()
+    if export := read_export(flat, options):
         return Ratings(**long_fields(*export, sources))
-    fields = long_fields if _is_long(table, options) else wide_fields
-    return Ratings(**fields(table, options, sources))
+    if is_long(flat, options):
+        return Ratings(**long_fields(flat, options, sources))
+    return Ratings(
+        **wide_fields(flat if table.frame.index.nlevels > 1 else table, options, sources)
+    )
 
 
 def read_items(
@@ -133,28 +137,3 @@ def read_items(
         features=read_matrix(features) if is_path(features) else features,
         item=item, group=group, text=text, feature_columns=feature_columns,
     )  # fmt: skip
-
-
-def _is_long(table: Table, options: Options) -> bool:
-    """Whether a row is one rating. A column named for raters or for labels says so."""
-    if options.rater_columns is not None or options.counts is not None:
-        return False
-    if options.rater is not None or options.label is not None:
-        return True
-    single = [column for column in table.columns if f"{column} (2)" not in table.frame.columns]
-    item, rater, label = (named(single, role) for role in ("item", "rater", "label"))
-    if rater and (label or named(table.columns, "label")):
-        return True
-    if named(table.columns, "rater", 2):
-        if (
-            not item
-            and len(table.columns) > 3
-            and table.frame[rater[:1]].nunique().sum() == len(table.frame)
-        ):
-            raise InputError(
-                f"{table.source} seems to have a row per rater, with the columns "
-                f"{listing(table.columns)}. Transpose it to a row per item, or name the columns "
-                f"with {option('item')} and {option('label')}."
-            )
-        return bool(rater)
-    return bool(named(single, "label", 1)) and len(table.columns) <= 3

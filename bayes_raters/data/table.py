@@ -47,6 +47,8 @@ class Table:
         limits.require_within(
             frame.shape[1], limits.COLUMNS, source, "columns", "Pass a matrix as features=."
         )
+        if frame.columns.nlevels == 2 and frame.columns.get_level_values(0).nunique() == 1:
+            frame = frame.droplevel(0, axis=1)  # as a pivot has it: ("label", "ann")
         return cls(frame.set_axis(distinct_names(frame.columns), axis=1), source)
 
     @property
@@ -71,7 +73,7 @@ class Table:
 
     def lookup(self, name: Hashable) -> Hashable:
         """The column that a user means by `name`, in any letter case, or None."""
-        if name in self.frame.columns:
+        if name is None or name in self.frame.columns:
             return name
         alike = [column for column in self.columns if plain(column) == plain(name)]
         return alike[0] if len(alike) == 1 else None
@@ -100,16 +102,14 @@ class Table:
             )
         return found[0] if found else None
 
-    def require(
-        self, role: str, given: Hashable = None, besides: Iterable[Hashable] = ()
-    ) -> Hashable:
-        """As `find`, but the column must be there."""
-        if (found := self.find(role, given, besides)) is None:
+    def require(self, role: str) -> Hashable:
+        """The one column named for a role, in a table whose columns no option can choose."""
+        if len(found := named(self.columns, role)) != 1:
             raise InputError(
-                f"{self.source} has no {role} column among {listing(self.columns, 12)}. "
-                f"Head one {role!r}, or name it with {option(role)}."
+                f"{self.source} has {'more than one' if found else 'no'} {role} column among "
+                f"{listing(self.columns, 12)}. Head just one {role!r}."
             )
-        return found
+        return found[0]
 
     def fault(self, column: Hashable, position: Any, problem: str) -> InputError:
         """The error for the cell at this position of a column."""
@@ -120,13 +120,16 @@ class Table:
 def distinct_names(names: Iterable[Hashable]) -> list[Hashable]:
     """Headings without stray spaces. A blank one is named as by pandas, a repeat as "name (2)"."""
     seen: Counter[Hashable] = Counter()
-    result = []
+    result: dict[Hashable, None] = {}
     for position, name in enumerate(names):
         if isinstance(name, str):
             name = name.strip() or f"Unnamed: {position}"
-        seen[name] += 1
-        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return result
+        unused = name
+        while unused in result:
+            seen[name] += 1
+            unused = f"{name} ({seen[name] + 1})"
+        result[unused] = None
+    return list(result)
 
 
 def _to_pandas(data: Any, source: str) -> pd.DataFrame:

@@ -9,12 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import option
+from bayes_raters.data.errors import listing, option
 from bayes_raters.data.ids import tidy_text
 from bayes_raters.data.numerals import MISSING, read_numbers
 from bayes_raters.data.table import Table
 
 _EPOCH = pd.Timestamp(0, tz="UTC")
+_COMPACT = r"^(20\d\d[01]\d[0-3]\d)T?(\d{4}|\d{6}Z?)?$"  # 20240131140500 is no Unix time
+_DATE = rf"\d[-/:]\d|\d\.\d+\.|\d .*\pL|\pL.* \d|{_COMPACT}"
 _DAY_AND_MONTH = r"^(\d{1,2})([/.-])(\d{1,2})[/.-](\d{4}|\d{2})\b"
 _SPREADSHEET_DAYS = 36_526, 54_789  # the years 2000 to 2049
 _LATEST = 1e11  # Unix seconds in the year 5138: larger values are in a finer unit
@@ -23,6 +25,10 @@ _LATEST = 1e11  # Unix seconds in the year 5138: larger values are in a finer un
 def read_seconds(table: Table, column: Hashable) -> Floats:
     """Durations in seconds, NaN where unknown."""
     cells = table.frame[column]
+    if cells.dtype.kind == "O" and _sample(cells).str.contains(":").any():
+        text = tidy_text(cells.astype("str"))
+        cells = pd.to_timedelta(text.where(text.str.contains(":")), errors="coerce")
+        _require_read(table, column, text, cells, "a duration. Write it as 90 or as 0:01:30.")
     seconds = as_seconds(cells) if cells.dtype.kind == "m" else _numbers(table, column)
     if (wrong := (seconds < 0) | np.isinf(seconds)).any():
         row = wrong.argmax()
@@ -37,11 +43,7 @@ def read_timestamps(table: Table, column: Hashable, day_first: bool | None = Non
     cells = table.frame[column]
     if cells.dtype.kind == "M":
         return as_seconds(cells)
-    sample = cells.dropna().iloc[:100].astype("str")
-    if (
-        cells.dtype.kind not in "iuf"
-        and sample.str.contains(r"\d[-/:]\d|\d\.\d+\.|\d .*\pL|\pL.* \d").any()
-    ):
+    if _sample(cells).str.contains(_DATE).any():
         return _from_text(table, column, day_first)
     moments = _numbers(table, column)
     if (endless := np.isinf(moments)).any():
@@ -68,6 +70,21 @@ def as_seconds(times: pd.Series) -> Floats:
     return times.dt.total_seconds().to_numpy(float, na_value=np.nan)
 
 
+def _sample(cells: pd.Series) -> pd.Series:
+    """The first filled cells as text. Floats, which may be written as 1e-05, give none."""
+    return cells.dropna().iloc[: 0 if cells.dtype.kind == "f" else 100].astype("str")
+
+
+def _require_read(
+    table: Table, column: Hashable, text: pd.Series, times: pd.Series, expected: str
+) -> None:
+    if (unread := times.isna() & text.notna() & ~text.str.lower().isin(MISSING)).any():
+        row = unread.argmax()
+        raise table.fault(
+            column, row, f"{listing([table.frame[column].iloc[row]])} is not {expected}"
+        )
+
+
 def _numbers(table: Table, column: Hashable) -> Floats:
     cells = table.frame[column]
     if cells.dtype.kind in "iuf":
@@ -82,8 +99,13 @@ def _from_text(table: Table, column: Hashable, day_first: bool | None) -> Floats
             kind = pa.timestamp("us", zone)
             pa.array(cells.iloc[:5]).cast(kind)
             return np.asarray(pa.array(cells).cast(kind).cast(pa.int64())) / 1e6
-    text = tidy_text(cells)
-    text = text.mask(text.str.lower().isin(MISSING))
+    text = (
+        tidy_text(cells)
+        .str.replace(_COMPACT, r"\1T\2", regex=True)
+        .str.replace(r"(\d)T$", r"\1", regex=True)
+    )
+    # Forms and browsers write GMT+1 for an hour east, which the lenient parser reads as west.
+    text = text.str.replace(r"(?:GMT|UTC)([+-][\d:]+)(?: \(.*\))?$", r"\1", regex=True)
     if (numeric := text.str.contains(r"^\d{1,2}[/.-]\d{1,2}[/.-]\d")).any():
         if day_first is None:
             day_first = _is_day_first(table, column, text.where(numeric))
@@ -100,11 +122,7 @@ def _from_text(table: Table, column: Hashable, day_first: bool | None) -> Floats
         moments = moments.fillna(
             pd.to_datetime(spelled.where(moments.isna()), format="mixed", utc=True, errors="coerce")
         )
-    if (unread := moments.isna() & text.notna()).any():
-        row = unread.argmax()
-        raise table.fault(
-            column, row, f"{cells.iloc[row][:60]!r} is not a date. Write it as 2024-01-31 14:05."
-        )
+    _require_read(table, column, text, moments, "a date. Write it as 2024-01-31 14:05.")
     return as_seconds(moments)
 
 

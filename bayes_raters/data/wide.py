@@ -40,17 +40,17 @@ def wide_fields(table: Table, options: Options, sources: Sources) -> dict[str, A
     items = _item_ids(table, key, numbered=counts is not None)
 
     cells = _stack(table, panel)
-    label, labels, ordered = read_labels(cells, "label", options)
+    label, labels, ordered = read_labels(cells, cells.columns[0], options, "rater_columns")
     kept = slice(None) if label.min() >= 0 else label >= 0
     about = {name: table.frame[column].reset_index(drop=True) for name, column in roles.items()}
     if prose and "text" not in about:
         about["text"] = beside.joined_text(table.frame[prose]).reset_index(drop=True)
     coded = Coded(
         table.source, cells.row[kept], cells.rater[kept], label[kept], items,
-        _rater_ids(table, panel), labels, ordered,
+        _rater_ids(table, panel), labels, ordered, {"item": key},
         beside.per_id(table, about, np.arange(len(items)), items) if about else None,
     )  # fmt: skip
-    return join(coded, replace(options, item=key), sources)
+    return join(coded, options, sources)
 
 
 def _counts(table: Table, column: Hashable, raters: int) -> Ints:
@@ -128,6 +128,6 @@ def _stack(table: Table, panel: list[Hashable]) -> _Cells:
             np.argsort(rater, kind="stable").argsort()
         ]
     return _Cells(
-        label.to_frame("label"), table.source, table.from_file, table.untyped,
+        label.to_frame(f"{panel[0]} … {panel[-1]}"), table.source, table.from_file, table.untyped,
         wide=table, panel=panel, row=row, rater=rater,
     )  # fmt: skip

@@ -54,6 +54,12 @@ def test_mturk_inputs_give_the_ids_and_chosen_features(batch):
     assert table.to_dict() == {"size": {5: 1, 6: 2}}
 
 
+def test_mturk_batches_may_be_concatenated():
+    first = pd.DataFrame(BATCH | {"Answer.mood": MOODS})
+    data = br.read_ratings(pd.concat([first, first.assign(HITId=first["HITId"] + "b")]))
+    assert data.items.tolist() == ["h1", "h2", "h1b", "h2b"]
+
+
 def test_mturk_with_numbered_answers(batch):
     columns = {"Input.text_1": TEXTS, "Input.text_2": ["p", "p", "q", "q"]}
     data = br.read_ratings(batch(columns | {"Answer.mood_1": MOODS, "Answer.mood_2": "sad"}))

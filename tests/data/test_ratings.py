@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import bayes_raters as br
+from bayes_raters.data.table import Table
 
 LONG = pd.DataFrame(
     {"item": list("aabbcc"), "rater": ["ann", "bob"] * 3, "label": ["y", "n", "y", "y", "n", "n"]}
@@ -81,7 +82,48 @@ def test_only_a_blank_or_a_named_value_is_missing():
     assert with_labels([1, -1, 0] * 2, missing="-1").labels.tolist() == [0, 1]
 
 
+def test_a_blank_among_the_missing_values_is_not_the_word_none():
+    assert with_labels(["None", "mild"] * 3, missing=[None]).labels.tolist() == ["None", "mild"]
+
+
+def test_a_group_of_raters_is_their_attribute():
+    data = long(LONG.assign(group=["expert", "novice"] * 3))
+    assert data.rater_table["group"].to_dict() == {"ann": "expert", "bob": "novice"}
+    assert data.item_table.group is None
+
+
+def test_a_column_that_is_asked_for_beats_a_usual_name():
+    items = {"item": [1, 2, 3], "scan": [3, 2, 1], "size": [30, 20, 10]}
+    table = LONG.drop(columns="item").assign(scan=[1, 1, 2, 2, 3, 3])
+    data = long(table, item="scan", items=items, feature_columns="size")
+    assert data.item_table.table["size"].to_dict() == {1: 10, 2: 20, 3: 30}
+    assert list(long(LONG.assign(index=1), feature_columns="index").item_table.table) == ["index"]
+
+
+def test_a_table_that_no_option_describes_is_told_to_rename_its_column():
+    with pytest.raises(
+        br.InputError, match=r"no label column among 'item'. Head just one 'label'.$"
+    ):
+        Table.of({"item": [1]}, "anchors").require("label")
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3], ["low", "mid", "top"]])
+def test_what_is_worked_out_from_the_ratings_is_no_feature(labels):
+    rng = np.random.default_rng(0)
+    item, code = np.repeat(np.arange(30), 3), rng.integers(3, size=90)
+    count = np.bincount(item, code == 2)[item]
+    table = pd.DataFrame({"item": item, "rater": [0, 1, 2] * 30, "label": np.take(labels, code)})
+    table = table.assign(a=count, b=(count / 3).round(2), c=(100 * count / 3).round())
+    if labels[0] == 1:
+        mean = table.groupby("item")["label"].transform("mean").round(1)
+        table = table.assign(mos=mean, schnitt=mean.astype(str).str.replace(".", ","))
+    table["size"] = count + rng.normal(size=30)[item]
+    assert list(long(table).item_table.table) == ["size"]
+
+
 def test_repeated_rows_are_kept():
+    again = pd.concat([LONG.assign(sample=n, question="Any pain?") for n in (1, 2)])
+    assert long(again).votes.sum() == 12
     assert long(pd.concat([LONG, LONG])).votes.sum() == 12
 
 
@@ -119,7 +161,16 @@ def test_one_class_is_refused_by_models():
         (LONG, {"raters": {"rater": ["cy"]}}, "lists none of the raters"),
         (LONG, {"gold": {"a": "maybe"}}, "gold label 'maybe'"),
         (LONG, {"gold": {"z": "y"}}, "has none of the items"),
-        (LONG.assign(group=[1, 2] * 3), {}, "'group': conflicting rows for item 'a'"),
+        (LONG.assign(group=[1, 2, 3] * 2), {}, "'group': conflicting rows for item 'a'"),
+        (LONG.assign(rater=["A Lee", "A  Lee"] * 3), {}, "raters 'A Lee', 'A  Lee'"),
+        (LONG.assign(item=2.0**60), {}, "rounded the id"),
+        (LONG.assign(item=[1, 1, 2, 2, 3, 3]), {"gold": list("yny")}, "gold table has no item ids"),
+        (LONG.assign(rater=[1, 2] * 3), {"raters": {"age": [30, 40]}}, "has no rater ids"),
+        (LONG.drop(columns="label").assign(annotation_id=range(6)), {}, "no label column"),
+        (LONG.rename(columns={"item": "text"}).assign(id=range(6)), {}, "'id', 'text'.*--item"),
+        (LONG.rename(columns={"item": "id"}).assign(task="pain"), {}, "'task', 'id'.*--item"),
+        (pd.concat([LONG.assign(question=q) for q in "pq"]), {}, "several questions.*'question'"),
+        (LONG, {"feature_columns": [["size"]]}, "flat list"),
         (LONG, {"feature_columns": ["label"]}, "reads as the answer"),
         ("ratings.csv", {}, "read_ratings"),
     ],

@@ -39,6 +39,14 @@ FORMS = {
     "empty last column": CLEAN.replace("\n", ",\n"),
     "totals": CLEAN + "Total,,,37.75\n",
     "two files joined": CLEAN.replace("8,NA", "item,rater,label,seconds\n8,NA"),
+    "two marked files joined": CLEAN.replace("8,NA", "\ufeffItem,Rater,Label,Seconds\n8,NA"),
+    "a title of two lines": '"Pain\nstudy"\n' + CLEAN,
+    "unheaded notes": CLEAN.replace("\n", ",ok\n").replace("seconds,ok", "seconds,"),
+    "several totals": CLEAN + "Mean,,,9.4\nSD,,,13.7\nMax,,,30\n",
+    "clock times": CLEAN.replace(",1.5", ",0:00:01.5")
+    .replace(",2.25", ",0:00:02.25")
+    .replace(",30", ",0:00:30")
+    .replace(",4", ",0:00:04"),
     "a skipped item": CLEAN + "9,bob,,\n",
 }
 
@@ -89,6 +97,42 @@ def test_ids_match_across_files_of_different_types(write):
     assert data.gold[data.item].tolist() == [-1, 1]
 
 
+def test_quotes_that_lose_no_row_are_read(write):
+    path = write('item\ttext\n1\t"two\nlines"\n2\ta 5" disk\n3\t"No," she said\n')
+    assert br.read_items(path).text.tolist() == ["two\nlines", 'a 5" disk', "No, she said"]
+
+
+def test_a_label_named_like_a_column_is_not_the_header(write):
+    path = write("line,judge,answer\n1,a,chat\n1,b,task\n2,a,chat\n2,b,chat\n")
+    assert len(br.read_ratings(path, item="line")) == 4
+
+
+def test_joined_files_may_have_any_headings(write):
+    path = write("scan,doctor,finding\n1,a,x\n" * 2)
+    assert len(br.read_ratings(path, item="scan", rater="doctor", label="finding")) == 2
+
+
+def test_half_points_may_have_decimal_commas(write):
+    rows = "".join(f"{n};a;{label}\n" for n, label in enumerate(["1", "1,5", "2", "2,5", "5"]))
+    assert br.read_ratings(write("item;rater;label\n" + rows)).labels.tolist() == [
+        1,
+        1.5,
+        2,
+        2.5,
+        5,
+    ]
+
+
+def test_half_an_emoji_does_not_stop_a_json_file(write):
+    path = write(r'[{"item": 1, "text": "\ud83d\ude00 cut \ud83d"}]', "items.json")
+    assert br.read_items(path).text.tolist() == ["😀 cut ?"]
+
+
+def test_the_sheet_of_ratings_may_be_called_raters(workbook):
+    path = workbook(Raters=[["item", "ann", "bob"], ["p", 1, 2], ["q", 2, 2]], Notes=[["Read me"]])
+    assert br.read_ratings(path).raters.tolist() == ["ann", "bob"]
+
+
 def test_other_encodings_are_named_not_guessed(write):
     path = write("item,rater,label\n1,Zoë,a\n", encoding="cp1252")
     with pytest.raises(br.InputError, match=r"not UTF-8.*--encoding"):
@@ -113,6 +157,10 @@ def test_a_marker_among_numbers_is_missing_or_a_label_as_asked(write):
         ("March 4, 2024 10:30 AM", {}),
         ("04/03/2024 10:30", {"day_first": True}),
         ("3/4/24 10:30 AM", {"day_first": False}),
+        ("2024/03/04 11:30:00 AM GMT+1", {}),
+        ("Mon Mar 04 2024 05:30:00 GMT-0500 (Eastern Standard Time)", {}),
+        ("20240304103000", {}),
+        ("20240304T103000Z", {}),
         ("1709548200", {}),
         ("1709548200000", {}),
     ],
@@ -135,6 +183,11 @@ def test_one_telling_date_settles_the_order_of_the_rest(write):
         ("item,rater,label\n1,a,x\n2,a,x\n\n3,,x\n", "r.csv", "row 5, column 'rater'"),
         ("item,rater,label\n1,a,x\n2,a,x,y\n3,a,x\n", "r.csv", "row 3, has 4 cells"),
         ('item,rater,label\n1,a,x\n2,a,"x\n3,a,x\n', "r.csv", "row 3, has a quotation mark"),
+        ('item\trater\tlabel\n1\t"a\tx\n2\tb\ty\n3\t"c\tx\n', "r.tsv", "row 2, has a quotation"),
+        ("item,rater,label\n1,a,x\nrater,item,label\nb,1,y\n", "r.csv", "row 3, .* another order"),
+        ("|item|rater|label|\n|---|---|---|\n|1|a|x|\n", "r.txt", "row 2, looks like units"),
+        ("item,rater,label,seconds\n1,a,x,1:30\n", "r.csv", "'1:30' is not a duration"),
+        ('{"item": {"0": 1}, "label": {"0": 2}}', "r.json", "object of columns"),
         ("item,rater,label,label\n1,a,x,y\n", "r.csv", "several columns that could be the label"),
         ("item,rater,label\n3.34382E+17,a,x\n", "r.csv", "rounded the id"),
         ("item,rater,label\n1,a,1\n2,a,(1)\n", "r.csv", "stands among numbers"),
@@ -159,6 +212,8 @@ def test_a_bad_file_names_itself_and_the_cause(write, text, name, message):
 def test_absent_and_oversized_files_are_refused(write, tmp_path, monkeypatch):
     with pytest.raises(br.InputError, match="no file"):
         br.read_ratings(tmp_path / "absent.csv")
+    with pytest.raises(br.InputError, match="no file"):
+        br.read_ratings(CLEAN * 10)
     monkeypatch.setattr(limits, "FILE_BYTES", 10)
     with pytest.raises(br.InputError, match="bytes; the limit is 10"):
         br.read_ratings(write(CLEAN))

@@ -18,7 +18,7 @@ def test_blanks_are_missing_and_idle_raters_and_items_are_kept():
 def test_a_pivot_gives_back_its_ratings():
     long = br.simulate(items=30, raters=8, features=1, random_seed=0).to_frame()
     wide = long.pivot(index="item", columns="rater", values="label")
-    for table in (wide, wide.reset_index()):
+    for table in (wide, wide.reset_index(), long.pivot(index="item", columns="rater")):
         pd.testing.assert_frame_equal(br.Ratings.from_wide(table).to_frame(), long)
 
 
@@ -47,6 +47,7 @@ def test_patterns_stand_for_their_counts(write):
         ({"a": [1, 2], "n": [1, 10**12]}, {"counts": "n"}, "limit is"),
         (PANEL.assign(age=range(20, 34)), {}, "'age' are unlike.*--rater-columns"),
         (PANEL.assign(Mittel=PANEL.mean(axis=1)), {}, "'Mittel' are unlike"),
+        (pd.DataFrame(np.arange(2000).reshape(-1, 2) / 7), {}, "'0 … 1'.*--rater-columns"),
         (SHEET.assign(item="s"), {}, "item 's' has a second row"),
         (PANEL.astype(str).replace("2", "NA"), {}, "row 0, column 'Max': 'NA' stands"),
     ],
@@ -81,6 +82,33 @@ def test_raters_may_be_headed_by_the_question(write, header):
     assert data.labels[data.label].tolist() == PANEL.to_numpy().ravel().tolist()
 
 
+@pytest.mark.parametrize(
+    ("others", "raters"),
+    [
+        (["Ann_time", "Max_time", "Cy_time"], []),
+        (["Ann confidence", "Max confidence", "Cy confidence"], []),
+        (["max_rating"], []),
+        (["Mean", "SD"], []),
+        (["SD", "Mean"], ["SD"]),
+        (["expert", "label"], ["expert"]),
+    ],
+)
+def test_names_tell_raters_from_other_columns_of_labels(write, others, raters):
+    path = write(SHEET.assign(**dict.fromkeys(others, PANEL["Ann"])).to_csv(index=False))
+    assert br.read_ratings(path).raters.tolist() == [*PANEL, *raters]
+
+
+def test_an_index_of_numbers_holds_the_ids(tmp_path):
+    table = PANEL.set_axis(np.arange(14) ** 2)
+    table.to_parquet(tmp_path / "wide.parquet")
+    for source in (table.rename_axis("scan"), tmp_path / "wide.parquet"):
+        assert br.read_ratings(source).items.tolist() == table.index.tolist()
+
+
+def test_columns_headed_alike_all_remain(write):
+    assert len(br.read_ratings(write("item,a,a,a (2)\nx,1,2,1\ny,2,2,1\n"))) == 6
+
+
 def test_raters_and_features_can_be_named(write):
     path = write(SHEET.assign(age=range(20, 34)).to_csv(index=False))
     data = br.read_ratings(path, rater_columns=["ann", "cy"], feature_columns=["age"])
@@ -92,6 +120,7 @@ def test_raters_and_features_can_be_named(write):
     ("text", "message"),
     [
         (SHEET.to_csv(index=False, header=False), "no header"),
+        (SHEET.rename(columns={"Cy": ""}).to_csv(index=False), "labels under no heading"),
         ("rater,s1,s2,s3\nann,1,2,1\nbob,2,2,1\n", "row per rater"),
         (
             "item,cat,dog\n" + "".join(f"s{n},{n % 4},{3 - n % 4}\n" for n in range(9)),
