@@ -236,10 +236,7 @@ class DawidSkeneFit(Fit):
         data = replace(
             data, rater=order.argsort()[data.rater], rater_table=data.rater_table.iloc[order]
         )
-        lower, upper = interval(self.model._posterior(data, self._anchors))
-        # A mode or a maximum likelihood estimate can lie outside the posterior's central interval.
-        estimate = self._mean("prevalence")
-        return np.array([np.minimum(lower, estimate), np.maximum(upper, estimate)])
+        return interval(self.model._posterior(data, self._anchors), self._mean("prevalence"))
 
     def _mean(self, name: str) -> Floats:
         return np.asarray(self.posterior[name].mean(axis=(0, 1)))

@@ -17,14 +17,21 @@ from bayes_raters.dawid_skene.posterior import Posterior
 
 TAILS = np.array([1 - INTERVAL, 1 + INTERVAL]) / 2
 MOST_WORK = 100_000
-"""The dearest step that is sampled, in the units of `_work`. A run then takes some ten seconds."""
+"""The dearest step that is sampled, in the units of `_work`. A run takes up to ten seconds."""
 MODE_ERROR = 1.5
 """How far the joint mode may leave an item's log odds from the posterior's, by simulation."""
 
 
-def interval(posterior: Posterior) -> Floats:
-    """The lower and the upper end of each class's share."""
-    return _sampled(posterior) if _work(posterior) <= MOST_WORK else _laplace(posterior.steadied())
+def interval(posterior: Posterior, estimate: Floats) -> Floats:
+    """The lower and the upper end of each class's share, stretched to hold the fit's estimate."""
+    if _work(posterior) <= MOST_WORK:
+        ends = np.vstack([_sampled(posterior), estimate])
+    else:
+        # Here the classic model's priors, which its estimate lacks, can outweigh sampling error.
+        centre, spread = _laplace(posterior.steadied())
+        reach = np.outer(ndtri(TAILS), spread)
+        ends = expit(np.vstack([centre + reach, logit(estimate) + reach]))
+    return np.array([ends.min(axis=0), ends.max(axis=0)])
 
 
 def _work(posterior: Posterior) -> int:
@@ -42,11 +49,11 @@ def _sampled(posterior: Posterior) -> Floats:
     return np.quantile(draw(posterior, short)[0].prevalence[0], TAILS, axis=0)
 
 
-def _laplace(posterior: Posterior) -> Floats:
-    """Laplace's interval on the log odds.
+def _laplace(posterior: Posterior) -> tuple[Floats, Floats]:
+    """The centre and the standard deviation of each class's log odds.
 
-    Without hard items it is centred on the mean. With them, no local correction reaches the mean,
-    so it is widened by how far prevalence would move if every item were off by `MODE_ERROR`.
+    Without hard items the centre is the mean. With them, no local correction reaches the mean,
+    so the spread grows by how far prevalence would move if every item were off by `MODE_ERROR`.
     """
     peak, patterns = _Peak(posterior, posterior.mode()), posterior.patterns
     now = posterior.parameters(peak.mode)
@@ -59,7 +66,7 @@ def _laplace(posterior: Posterior) -> Floats:
         proba = patterns.infer(now.shares, now.responses)[0].reshape(2, len(share), -1).sum(axis=0)
         unsettled = np.average(proba * (1 - proba), 1, patterns.weight) / (share * (1 - share))
         variance += (MODE_ERROR * unsettled) ** 2
-    return np.asarray(expit(centre + np.outer(ndtri(TAILS), np.sqrt(variance))))
+    return centre, np.sqrt(variance)
 
 
 class _Peak:

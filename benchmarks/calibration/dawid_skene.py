@@ -1,7 +1,7 @@
 """Simulation-based calibration of Dawid-Skene, and the coverage of its point-fit interval.
 
 The prior is drawn from here as models/dawid-skene.md states it, apart from the package's code.
-Name cases, or "point", as arguments to run only those.
+Name cases, "point" or "gold" as arguments to run only those.
 """
 
 import sys
@@ -13,8 +13,9 @@ from scipy.special import softmax
 
 import bayes_raters as br
 from bayes_raters.dawid_skene.equations import Parameters
+from benchmarks.aggregation import SETS
 from benchmarks.calibration.ranks import calibrate
-from benchmarks.common import show
+from benchmarks.common import real, show, timed
 
 
 def from_prior(model, raters, classes, ordered, rng):
@@ -131,10 +132,27 @@ def point_rows():
             }
 
 
+def gold_rows():
+    """How the point fit's interval fares on real ratings, which no model here describes exactly."""
+    for name in SETS:
+        data = real(f"truth/{name}")
+        table, seconds = timed(DEFAULT.fit(data).prevalence)
+        gold = data.gold[data.gold >= 0]
+        truth = np.bincount(gold, minlength=len(table)) / len(gold)
+        beyond = np.maximum(table.prevalence_lower - truth, truth - table.prevalence_upper)
+        yield {
+            "set": name,
+            "classes held": (beyond <= 0).mean(),
+            "furthest miss": max(beyond.max(), 0),
+            "seconds": seconds,
+        }
+
+
 def main(names, runs=400):
-    for name in names or [*CASES, "point"]:
-        if name == "point":
-            show(list(point_rows()))
+    tables = {"point": point_rows, "gold": gold_rows}
+    for name in names or [*CASES, *tables]:
+        if name in tables:
+            show(list(tables[name]()))
         else:
             show(calibrate(CASES[name], runs).rows(case=name))
 

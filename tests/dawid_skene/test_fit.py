@@ -46,6 +46,8 @@ def test_prevalence_is_corrected_for_rater_error(model, panel):
     table, truth = panel([0.85] * 6, items=1500, prevalence=0.15)
     row = model.fit(long(table)).prevalence().loc[1]
     assert row["prevalence_lower"] < truth.mean() < row["prevalence_upper"]
+    # The default cannot rule out that the split items are hard ones, and positive.
+    assert model.hierarchical or row["prevalence_upper"] < row["vote_share"]
     assert abs(row["prevalence"] - truth.mean()) < abs(row["vote_share"] - truth.mean()) / 2
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 import bayes_raters as br
 from bayes_raters.dawid_skene import prevalence
@@ -90,18 +91,19 @@ def test_the_rank_check_fails_under_a_wrong_prior():
     assert calibrate(calibration.CASES["wrong-prior"], runs=30).p_value < 1e-3
 
 
-def test_without_hard_items_the_approximate_interval_is_centred_like_the_posterior(monkeypatch):
+@pytest.mark.filterwarnings("ignore::bayes_raters.ConvergenceWarning")
+def test_without_hard_items_the_approximate_interval_is_centred_like_the_posterior():
     case = calibration.Case(br.DawidSkene.classic(), items=3000, raters=60)
     truth = calibration.from_prior(case.model, 60, 2, False, np.random.default_rng(0))
     data = case.simulate(np.random.default_rng(0))[1]
     skewed = replace(truth, prevalence=np.array([0.8, 0.2]))
     data = replace(data, label=skewed.simulate(data.item, data.rater, np.random.default_rng(0))[1])
     posterior = case.model._posterior(data, None)
-    sampled = prevalence.interval(posterior)[:, 0]
-    monkeypatch.setattr(prevalence, "MOST_WORK", 0)
-    mode = posterior.parameters(posterior.mode()).prevalence[0]
-    miss = prevalence.interval(posterior)[:, 0].mean() - sampled.mean()
-    assert abs(miss) < abs(mode - sampled.mean()) / 2
+    mean = logit(
+        case.model.sample(data, draws=300, tune=100, chains=1, random_seed=0).draws("prevalence")
+    ).mean(axis=0)
+    mode = logit(posterior.parameters(posterior.mode()).prevalence)
+    assert (abs(prevalence._laplace(posterior)[0] - mean) < abs(mode - mean) / 2).all()
 
 
 @pytest.mark.parametrize("most_work", [prevalence.MOST_WORK, 0], ids=["sampled", "approximate"])
