@@ -57,12 +57,19 @@ class Evidence:
 
 
 class Surface:
-    """The evidence as a function of the scales. Its probes are fixed, so it is smooth."""
+    """The evidence as a function of the scales. Its probes are fixed, so it is smooth.
 
-    def __init__(self, problem: Problem, prior: Prior) -> None:
+    With `rng` it is rough but quick, for averaging: a few random probes, and loose solves.
+    """
+
+    def __init__(
+        self, problem: Problem, prior: Prior, rng: np.random.Generator | None = None
+    ) -> None:
         self.problem, self.prior, self.learned = problem, prior, np.flatnonzero(prior.learned)
         self._member = problem.scale[:, None] == self.learned
-        self._noise = _probes(problem)
+        self._gap, self._tolerance = (1e-5, 0.03) if rng else (1e-8, 0.01)
+        shape = problem.slots.size, problem.likelihood.classes, 3
+        self._noise = rng.choice([-1.0, 1.0], shape) if rng else _probes(problem)
 
     def near(self, known: Evidence, ratios: Floats) -> Evidence:
         """The evidence at these multiples of the learned scales of one that is known."""
@@ -72,11 +79,13 @@ class Surface:
 
     def at(self, scales: Floats, known: Evidence | None = None) -> Evidence:
         """The evidence at these scales."""
-        mode = find_mode(self.problem, scales, 1e-8, *(known.guesses(scales) if known else []))
+        mode = find_mode(self.problem, scales, self._gap, *(known.guesses(scales) if known else []))
         count = self._noise.shape[2]
         probes = self.problem.backward(information_root(mode) @ self._noise)
         pulls = self._member * (mode.precision * mode.theta)[:, None]
-        solved = mode.solve(np.hstack([probes, pulls]), 0.01, known.solved if known else None)
+        solved = mode.solve(
+            np.hstack([probes, pulls]), self._tolerance, known.solved if known else None
+        )
         responses, shifts = solved[:, :count], 2 * solved[:, count:]
 
         fitted = mode.theta @ pulls
