@@ -1,7 +1,7 @@
 """Numba kernels that compile once per install and serve data of any size.
 
-Numba renews a cached kernel only when the kernel's own file changes, so a kernel should call
-only kernels in its own file and the helpers here.
+Numba renews a cached kernel only when the kernel's own file changes. After editing a kernel that
+another file's kernels call, delete the ``.nbi`` and ``.nbc`` files. An install renews them all.
 """
 
 from collections.abc import Callable, Sequence

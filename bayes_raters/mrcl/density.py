@@ -18,13 +18,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.extending import register_jitable
 
 from bayes_raters.base.compiled import OPTIONS, floats, ints, kernel, pointer, singles
 from bayes_raters.base.nuts import status
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.mrcl.likelihoods import Likelihood
-from bayes_raters.mrcl.likelihoods.base import EXP_LIMIT, exp
+from bayes_raters.mrcl.vectors import add, combine, dot, project, sum_log
 
 # Positions among the packed arrays: first the model's, then a run for each channel.
 LEARNED, PRIOR, UNIT, TARGET, OBSERVED, OFFSETS, ITEM, RATER_START, MODEL_ARRAYS = range(9)
@@ -38,114 +38,13 @@ LEARNED, PRIOR, UNIT, TARGET, OBSERVED, OFFSETS, ITEM, RATER_START, MODEL_ARRAYS
 S, N, V, ROOT, C, T, THETA, PULL, WORK_ROWS = range(9)
 
 
-@overload(exp, jit_options=OPTIONS | {"fastmath": {"contract", "nnan", "nsz"}})
-def _vector_exp(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    """`exp` without a library call, so that it vectorises: 2^k times a Taylor polynomial."""
-
-    def compiled(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        result, bits = np.empty(len(x)), np.empty(len(x), np.int64)
-        for i in range(len(x)):
-            value = min(max(x[i], -EXP_LIMIT), EXP_LIMIT)
-            k = np.floor(value * 1.4426950408889634 + 0.5)
-            r = value - k * 0.6931471803691238 - k * 1.9082149292705877e-10
-            series = 1.0
-            for term in (
-                1 / 11,
-                1 / 10,
-                1 / 9,
-                1 / 8,
-                1 / 7,
-                1 / 6,
-                1 / 5,
-                1 / 4,
-                1 / 3,
-                1 / 2,
-                1.0,
-            ):
-                series = 1.0 + series * (r * term)
-            result[i], bits[i] = series, (np.int64(np.int32(k)) + 1023) << 52
-        power = bits.view(np.float64)
-        for i in range(len(x)):
-            result[i] *= power[i]
-        return result
-
-    return compiled
-
-
-@numba.njit(inline="always", **OPTIONS)
-def _dot(a: Floats, a_start: int, b: Floats, b_start: int, count: int) -> float:
-    total, i, j = 0.0, np.uint64(a_start), np.uint64(b_start)  # Unsigned indices vectorise.
-    for k in range(np.uint64(count)):
-        total += a[i + k] * b[j + k]
-    return total
-
-
-@numba.njit(inline="always", **OPTIONS)
-def _add(a: Floats, a_start: int, factor: float, b: Floats, b_start: int, count: int) -> None:
-    i, j = np.uint64(a_start), np.uint64(b_start)
-    for k in range(np.uint64(count)):
-        a[i + k] += factor * b[j + k]
-
-
-@kernel
-def _project(out: Floats, rows: Floats, vector: Floats) -> None:
-    """``out += rows @ vector`` for flattened rows. Four at a time hide the ends of short loops."""
-    size, blocked = len(vector), len(out) - len(out) % 4
-    for j in range(0, blocked, 4):
-        at, a, b, c, d = np.uint64(j * size), 0.0, 0.0, 0.0, 0.0
-        step = np.uint64(size)
-        for k in range(step):
-            a += rows[at + k] * vector[k]
-            b += rows[at + step + k] * vector[k]
-            c += rows[at + step + step + k] * vector[k]
-            d += rows[at + step + step + step + k] * vector[k]
-        out[j] += a
-        out[j + 1] += b
-        out[j + 2] += c
-        out[j + 3] += d
-    for j in range(blocked, len(out)):
-        out[j] += _dot(rows, j * size, vector, 0, size)
-
-
-@kernel
-def _combine(out: Floats, rows: Floats, weights: Floats) -> None:
-    """``out += weights @ rows``: the transpose of `_project`."""
-    size, blocked = len(out), len(weights) - len(weights) % 4
-    for j in range(0, blocked, 4):
-        at, step = np.uint64(j * size), np.uint64(size)
-        a, b, c, d = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
-        for k in range(step):
-            out[k] += (
-                a * rows[at + k]
-                + b * rows[at + step + k]
-                + c * rows[at + step + step + k]
-                + d * rows[at + step + step + step + k]
-            )
-    for j in range(blocked, len(weights)):
-        _add(out, 0, weights[j], rows, j * size, size)
-
-
-@kernel
-def _sum_log(values: Floats) -> float:
-    """The sum of logs, as the logs of a few products."""
-    total, lanes = 0.0, len(values) // 8
-    for i in range(lanes):
-        product = 1.0
-        for k in range(8):
-            product *= values[8 * i + k]
-        total += np.log(product)
-    for i in range(8 * lanes, len(values)):
-        total += np.log(values[i])
-    return total
-
-
 @kernel
 def _without_topics(topics: Floats, values: Floats) -> None:
     along = np.zeros(len(topics) // max(len(values), 1))
-    _project(along, topics, values)
+    project(along, topics, values)
     for k in range(len(along)):
         along[k] = -along[k]
-    _combine(values, topics, along)
+    combine(values, topics, along)
 
 
 @kernel
@@ -159,10 +58,11 @@ def descend(packed: Any, at: int, c: Floats, t: Floats, theta: Floats, eta: Floa
     item, starts, noise = ints(packed, ITEM), ints(packed, RATER_START), floats(packed, at + NOISE)
     columns, coupling = singles(packed, at + DENSE), floats(packed, at + COUPLING)
     raters, score = len(starts) - 1, np.zeros(items)
+    lead = len(coupling) // dense
     for j in range(dense):
-        t[j] -= _dot(coupling, j * dense, theta, 0, j)
+        t[j] -= dot(coupling, j * lead, theta, 0, min(j, lead))
         theta[j] += c[j] * t[j]
-    _combine(score, columns, theta[:dense])
+    combine(score, columns, theta[:dense])
 
     j = dense
     covariates, coupling = floats(packed, at + COVARIATES), floats(packed, at + COVARIATE_COUPLING)
@@ -174,7 +74,7 @@ def descend(packed: Any, at: int, c: Floats, t: Floats, theta: Floats, eta: Floa
             t[j] -= coupling[j - dense] * theta[k]
             theta[j] += c[j] * t[j]
             j += 1
-        _combine(shift, columns, theta[j - shared : j])
+        combine(shift, columns, theta[j - shared : j])
         for i in range(items):
             shifts[i * extra + a] = shift[i]
 
@@ -198,17 +98,17 @@ def descend(packed: Any, at: int, c: Floats, t: Floats, theta: Floats, eta: Floa
         start, count = starts[n], starts[n + 1] - starts[n]
         if extra:
             for r in range(start, start + count):
-                eta[r] += _dot(shifts, item[r] * extra, covariates, n * extra, extra)
+                eta[r] += dot(shifts, item[r] * extra, covariates, n * extra, extra)
         own, own_weight = eta[start : start + count], weight[start : start + count]
         for size in (np.int64(1), rank[n] - 1):  # The intercept, then the slopes given that.
             for r in range(count):
                 weighted[r] = own_weight[r] * own[r]
             seen = np.zeros(size)
-            _project(seen, blocks[block:], weighted[:count])
+            project(seen, blocks[block:], weighted[:count])
             for k in range(size):
                 t[j + k] -= noise[j + k] * seen[k]
                 theta[j + k] += c[j + k] * t[j + k]
-            _combine(own, blocks[block:], theta[j : j + size])
+            combine(own, blocks[block:], theta[j : j + size])
             j, block = j + size, block + size * count
 
     if effects:
@@ -253,17 +153,17 @@ def _ascend(
         own, own_weight = slope[start : start + count], weight[start : start + count]
         for size in (rank[n] - 1, np.int64(1)):
             j, block = j - size, block - size * count
-            _project(pull[j : j + size], blocks[block:], own)
+            project(pull[j : j + size], blocks[block:], own)
             for k in range(size):
                 back[k] = noise[j + k] * (c[j + k] * pull[j + k] - v[j + k] * theta[j + k])
             for r in range(count):
                 weighted[r] = 0.0
-            _combine(weighted[:count], blocks[block:], back[:size])
+            combine(weighted[:count], blocks[block:], back[:size])
             for r in range(count):
                 own[r] -= own_weight[r] * weighted[r]
         if extra:
             for r in range(start, start + count):
-                _add(shifts, item[r] * extra, slope[r], covariates, n * extra, extra)
+                add(shifts, item[r] * extra, slope[r], covariates, n * extra, extra)
     for r in range(len(slope)):
         score[np.uint64(item[r])] += slope[r]
 
@@ -280,14 +180,15 @@ def _ascend(
     for a in range(extra):
         for i in range(items):
             shift[i] = shifts[i * extra + a]
-        _project(pull[j : j + shared], columns, shift)
+        project(pull[j : j + shared], columns, shift)
         for k in range(shared):
             pull[k] -= coupling[j - dense] * (c[j] * pull[j] - v[j] * theta[j])
             j += 1
     coupling = floats(packed, at + COUPLING)
-    _project(pull[:dense], columns, score)
+    project(pull[:dense], columns, score)
+    lead = len(coupling) // dense
     for j in range(dense - 1, -1, -1):
-        _add(pull, 0, v[j] * theta[j] - c[j] * pull[j], coupling, j * dense, j)
+        add(pull, 0, v[j] * theta[j] - c[j] * pull[j], coupling, j * lead, min(j, lead))
 
 
 @kernel
@@ -318,7 +219,7 @@ def _forward(packed: Any, x: Floats, work: Floats, eta: Floats) -> None:
         growth = floats(packed, at + NOISE_SLOPE)
         upper = len(growth) // max(len(learned), 1)
         for k in range(len(learned)):
-            _add(n, 0, scales[learned[k]] ** 2, growth, k * upper, upper)
+            add(n, 0, scales[learned[k]] ** 2, growth, k * upper, upper)
         for j in range(len(z)):
             v[j] = 1.0 / (s[j] * s[j] + n[j])
             root[j] = np.sqrt(n[j] * v[j])
@@ -349,7 +250,7 @@ def _backward(packed: Any, x: Floats, work: Floats, slope: Floats, gradient: Flo
                 by_ratio * t[j] * (1 - 2 * c[j]) - s[j] * spread
             )
             by_n[j] = 0.5 * spread * c[j] / n[j] - by_ratio * mean * v[j]
-        total += _sum_log(root)
+        total += sum_log(root)
         scale, run = ints(packed, at + SCALE), 0.0
         for j in range(len(z)):
             run += by_s[j]
@@ -359,7 +260,7 @@ def _backward(packed: Any, x: Floats, work: Floats, slope: Floats, gradient: Flo
         growth = floats(packed, at + NOISE_SLOPE)
         upper = len(growth) // max(len(learned), 1)
         for k in range(len(learned)):
-            by_scale[learned[k]] += 2 * scales[learned[k]] * _dot(growth, k * upper, by_n, 0, upper)
+            by_scale[learned[k]] += 2 * scales[learned[k]] * dot(growth, k * upper, by_n, 0, upper)
 
     width, unit = floats(packed, PRIOR), floats(packed, UNIT)
     for k in range(len(learned)):
@@ -375,7 +276,7 @@ def _log_observed(p: Floats, observed: Ints) -> float:
     chosen = np.empty(len(observed))
     for r in range(len(observed)):
         chosen[r] = p[np.uint64(observed[r])]
-    return _sum_log(chosen)
+    return sum_log(chosen)
 
 
 @kernel

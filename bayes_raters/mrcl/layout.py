@@ -40,7 +40,7 @@ class Axes:
         item_weight = by_item / (1 + by_item)
         dense = {
             scale: _principal(_as_dense(columns.matrix), item_weight)
-            for scale, columns in design.columns.items()
+            for scale, columns in sorted(design.columns.items(), key=lambda c: c[0] is Scale.WORD)
             if columns.dense or (scale is Scale.GROUP and columns.count <= DENSE_GROUPS)
         }
         covariates = np.eye(design.covariates.shape[1])
@@ -218,7 +218,9 @@ class Layout:
         factor = np.linalg.cholesky((joint + np.diag(precision))[::-1, ::-1])[::-1, ::-1].T
         in_dense = (np.diag(factor) ** 2 - precision).clip(_NO_INFORMATION * precision)
         information = np.concatenate([in_dense, in_covariates.ravel(), *in_sparse])
-        coupling = factor * (np.diag(factor) / in_dense)[:, None]
+        # Words come last, and are many. Along their axes they hardly couple with each other.
+        lead = dense - len(self.blocks.get(Scale.WORD, ()))
+        coupling = factor[:, :lead] * (np.diag(factor) / in_dense)[:, None]
         return 1 / information.clip(_NO_INFORMATION), coupling, leaning / in_covariates
 
     def _topics(self) -> Floats:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayes_raters.base.compiled import Packed
@@ -12,6 +14,7 @@ from bayes_raters.mrcl.evidence import Surface
 from bayes_raters.mrcl.layout import Axes, Layout
 from bayes_raters.mrcl.prior import Prior, Scale
 from bayes_raters.mrcl.solver import Problem
+from bayes_raters.mrcl.word_span import WordSpan
 
 
 class Transport:
@@ -20,6 +23,11 @@ class Transport:
     def __init__(self, design: Design, prior: Prior) -> None:
         pilot = Surface(Problem(design), prior).best()
         self.design, self.prior, mode = design, prior, pilot.mode
+        centre, self.span = mode.coefficients, WordSpan.of(design.columns.get(Scale.WORD))
+        if self.span:
+            words = {Scale.WORD: self.span.coordinates(centre.columns[Scale.WORD])}
+            centre = replace(centre, columns={**centre.columns, **words})
+            design = replace(design, columns={**design.columns, Scale.WORD: self.span.columns})
         self.learned, self.scales = np.flatnonzero(prior.learned), mode.scales
         curvature = np.diagonal(mode.information, axis1=1, axis2=2)[mode.problem.slots.of_rating]
         # Averaged over the posterior, the likelihood is flatter than at the mode: the more so,
@@ -47,7 +55,6 @@ class Transport:
             label * len(ratings) + ratings, self.offsets,
             design.item[self.axes.order], self.axes.starts,
         ]  # fmt: skip
-        centre = mode.coefficients
         for channel, layout in enumerate(self.layouts):
             self._add_channel(channel, layout, curvature[:, channel], centre)
         self.packed = Packed(self.arrays)
@@ -75,6 +82,8 @@ class Transport:
         if channels[scores:]:
             parts.append(self.layouts[-1].split(np.stack(channels[scores:], axis=-1)))
         shared, own, columns = slopes
+        if self.span:
+            columns[Scale.WORD] = self.span.weights(columns[Scale.WORD], scales[:, Scale.WORD], rng)
         rater_scale = scales[:, Scale.RATER, None, None]
         return Coefficients(
             scales,

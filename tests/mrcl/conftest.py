@@ -20,12 +20,15 @@ TINY = {
     "softmax": lambda: br.simulate(10, 3, 2, 2, classes=3, random_seed=0),
     "ordinal": lambda: br.simulate(12, 3, 2, 3, classes=4, ordered=True, random_seed=0),
     "words and attributes": _everything,
+    "words of many items": _everything,
 }
 
 
 @pytest.fixture(params=TINY)
-def tiny(request):
+def tiny(request, monkeypatch):
     """Ratings small enough for dense arithmetic, one for each kind of term and label."""
+    if request.param == "words of many items":
+        monkeypatch.setattr("bayes_raters.mrcl.word_span.MOST_ITEMS", 0)
     return TINY[request.param]()
 
 
