@@ -329,9 +329,8 @@ def test_cells_that_no_model_can_use_are_named_on_reading(ratings_have, items_ha
 @every_model
 def test_a_plain_frame_or_no_ratings_are_refused(model):
     data = br.simulate(20, random_seed=0)
-    if not model.uses_features:
-        with pytest.raises(br.InputError, match="from_long"):
-            model.fit(data.to_frame())
+    with pytest.raises(br.InputError, match="from_long"):
+        model.fit(data.to_frame())
     with pytest.raises(br.InputError, match="ratings"):
         model.fit(data.take(data.item < 0))
 

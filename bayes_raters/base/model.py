@@ -42,9 +42,7 @@ class Model(ABC):
 
     def _require(self, setting: str, choices: Sequence[object]) -> None:
         """Refuse a setting that is none of its choices."""
-        if (value := getattr(self, setting)) not in choices:
-            named = ", ".join(repr(choice) for choice in choices if choice is not None)
-            raise InputError(f"{setting} is {value!r}: choose from {named}.")
+        require_choice(setting, getattr(self, setting), choices)
 
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments."""
@@ -73,6 +71,13 @@ def require_ratings(data: object) -> None:
     if not len(data):
         raise InputError("There are no ratings to learn from. Give at least one.")
     data.require_disagreement()
+
+
+def require_choice(name: str, value: Any, choices: Sequence[object]) -> None:
+    """Refuse an argument that is none of its choices."""
+    if value not in choices:
+        named = ", ".join(repr(choice) for choice in choices if choice is not None)
+        raise InputError(f"{name} is {value!r}: choose from {named}.")
 
 
 def is_number(value: Any, least: float = -inf, most: float = inf) -> bool:

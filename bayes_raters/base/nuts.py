@@ -20,6 +20,7 @@ import numpy as np
 from numba import types
 
 from bayes_raters.base.compiled import Packed, callback, kernel
+from bayes_raters.base.model import is_number, require_count
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError
@@ -53,14 +54,13 @@ class Nuts:
 
     def __post_init__(self) -> None:
         for name, least in (("draws", 4), ("tune", 1), ("chains", 1)):
-            if not isinstance(value := getattr(self, name), int | np.integer) or value < least:
-                raise InputError(f"{name} is {value!r}: give a whole number of at least {least}.")
-        if not 0 < self.target_accept < 1:
+            require_count(name, getattr(self, name), least)
+        if not is_number(self.target_accept, 0, 1) or self.target_accept in (0, 1):
             raise InputError(
-                f"target_accept is {self.target_accept}: give a value between 0 and 1."
+                f"target_accept is {self.target_accept!r}: give a value between 0 and 1."
             )
-        if self.random_seed is not None and self.random_seed < 0:
-            raise InputError(f"random_seed is {self.random_seed}: give 0 or more.")
+        if self.random_seed is not None:
+            require_count("random_seed", self.random_seed, 0)
 
     def require_memory(self, sampled: int, kept: int) -> None:
         """Refuse a run whose draws of this many sampled and reported values cannot be held."""

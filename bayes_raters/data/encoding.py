@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.ids import match
 from bayes_raters.data.items import Items
 
 if TYPE_CHECKING:
@@ -122,7 +123,8 @@ class Encoder:
         numbers = table if table.columns.tolist() == self.numeric else table[self.numeric]
         blocks = [(_tame(_numbers(numbers), self.median, self.reach) - self.mean) / self.sd]
         for name, shares in self.levels.items():
-            level = pd.Index(list(shares)).get_indexer(_as_text(table[name]))[:, None]
+            codes, spelled = pd.factorize(_as_text(table[name]))
+            level = np.append(match(spelled, pd.Index(list(shares))), -1)[codes, None]
             centred = (level == np.arange(len(shares))) - np.fromiter(shares.values(), float)
             blocks.append(_LEVEL * centred * (level >= 0))
         return np.hstack(blocks)

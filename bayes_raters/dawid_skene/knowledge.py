@@ -19,13 +19,7 @@ from bayes_raters.dawid_skene.priors import even_errors
 def columns(table: Any, source: str, *roles: str) -> list[pd.Index]:
     """The columns of a frame that have these roles, under any of their usual names."""
     read = Table.of(table, source).with_index_as_columns()
-    found = [read.find(role) for role in roles]
-    if None in found:
-        role = roles[found.index(None)]
-        raise InputError(
-            f"{source} has no {role} column among {listing(read.columns, 12)}. Head one {role!r}."
-        )
-    return [pd.Index(read.frame[column]) for column in found]
+    return [pd.Index(read.frame[read.require(role)]) for role in roles]
 
 
 def positions(ids: pd.Index, known: pd.Index, source: str, kind: str) -> Ints:
@@ -72,9 +66,14 @@ def read_anchors(anchors: Any, data: Ratings) -> Ints | None:
     return known
 
 
-def plain_record(rater: Hashable, record: Any) -> dict[str, float] | list[list[float]]:
+def plain_record(rater: Hashable, record: Any) -> dict[str, Any] | list[list[float]]:
     """A rater's prior, checked and copied into plain values that can be saved."""
-    if isinstance(record, Mapping):
+    if isinstance(record, pd.DataFrame):
+        record = record.to_dict("split")
+    if isinstance(record, Mapping) and set(record) == {"index", "columns", "data"}:
+        if all(is_number(count, 0) for count in np.array(record["data"], object).flat):
+            return dict(record)
+    elif isinstance(record, Mapping):
         whole = set(record) == {"accuracy", "items"}
         if whole and is_number(record["accuracy"], 0, 1) and is_number(record["items"], 0):
             return {name: float(value) for name, value in record.items()}
@@ -99,7 +98,13 @@ def prior_answers(rater_priors: Mapping[Any, Any], data: Ratings) -> Floats:
     for rater, (name, record) in zip(
         positions(ids, data.raters, "rater_priors", "rater"), rater_priors.items(), strict=True
     ):
-        if isinstance(record, Mapping):
+        if "data" in record:
+            true, said = (
+                positions(pd.Index(record[axis]), data.labels, "rater_priors", "label")
+                for axis in ("index", "columns")
+            )
+            np.add.at(answers[rater], np.ix_(true, said), record["data"])
+        elif isinstance(record, Mapping):
             answers[rater] = record["items"] / classes * even_errors(classes, record["accuracy"])
         elif len(record) == classes:
             answers[rater] = record

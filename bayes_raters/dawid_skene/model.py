@@ -56,7 +56,8 @@ class DawidSkene(Model):
         in each single kind of mistake.
     rater_priors
         What is known of some raters, by id: ``{"accuracy": 0.9, "items": 20}``, or a table of
-        counts, true class × answer in the order of the labels, such as a screening test's.
+        counts, true class × answer, such as a screening test's: a frame headed by the labels, or
+        lists in their order.
 
     Examples
     --------

@@ -69,7 +69,7 @@ class Surface:
         self._member = problem.scale[:, None] == self.learned
         self._gap, self._tolerance = (1e-5, 0.03) if rng else (1e-8, 0.01)
         shape = problem.slots.size, problem.likelihood.classes, 3
-        self._noise = rng.choice([-1.0, 1.0], shape) if rng else _probes(problem)
+        self._noise = rng.choice([-1.0, 1.0], shape).astype(float) if rng else _probes(problem)
 
     def near(self, known: Evidence, ratios: Floats) -> Evidence:
         """The evidence at these multiples of the learned scales of one that is known."""

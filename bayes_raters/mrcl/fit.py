@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.model import require_count
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError, listing
@@ -211,8 +212,9 @@ class MRCLFit(RaterFit):
     def similar_raters(self, neighbours: int = 3) -> pd.DataFrame:
         """Each rater's nearest neighbours. The distance is their typical gap in log odds."""
         active = np.flatnonzero(self._seats)
-        if neighbours < 1 or len(active) < 2:
-            raise InputError("Similar raters need at least 2 raters, and neighbours of 1 or more.")
+        require_count("neighbours", neighbours)
+        if len(active) < 2:
+            raise InputError("Only one rater has ratings. Give at least 2 to find similar ones.")
         draws = {n: thin(self._uncertain, 400)[n][:, active] for n in ("weights", "intercepts")}
         link, x = self._regression.link, self._rated().x
         second = explain.nearest(link, draws, x, min(neighbours, len(active) - 1))
@@ -225,8 +227,7 @@ class MRCLFit(RaterFit):
 
     def panel_agreement(self, items: Any, size: int, raters: Subgroup = None) -> pd.DataFrame:
         """For each new item, the probability that `size` random raters all give the same label."""
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise InputError(f"size is {size!r}: give a number of raters, 1 or more.")
+        require_count("size", size)
         items, draws = Items.from_frame(items), thin(self._uncertain, 200)
         panel, chance = self._seated(Panel.of(self._regression.link, draws), self._subgroup(raters))
         shares = panel.each_draw(self._new(items, draws), lambda p: (chance @ p) ** size, nodes=24)
@@ -250,37 +251,15 @@ class MRCLFit(RaterFit):
         link, encoder = self._regression.link, self._regression.attributes
         if not isinstance(link, Likelihood):
             raise InputError("One-vs-all cannot update a new rater. Use the default likelihood.")
-        table = self.data.rater_table
-        if odd := [name for name in attributes or {} if name not in table]:
-            raise InputError(
-                f"The raters have no attribute {listing(odd)}. Use: {listing(table, 20)}."
-            )
-        known = unknown = None
-        if encoder and encoder.dense_names:
-            rows = table[self._seats > 0]
-            for name, value in (attributes or {}).items():
-                rows[name] = value
-            possible = encoder.dense(Items(rows))
-            known, unknown = possible.mean(axis=0), possible - possible.mean(axis=0)
+        known, unknown = new_rater.encode_attributes(self.data, encoder, attributes or {})
         average = new_rater.population(link, self._draws, known)
         scales = new_rater.widen(link, self._draws, self._scale_values()[:, 0], unknown)
-        if isinstance(ratings, pd.DataFrame):
-            if missing := [name for name in ("item", "label") if name not in ratings]:
-                raise InputError(
-                    f"The new rater's ratings lack the column {listing(missing)}. Add it."
-                )
-            ratings = ratings.set_index("item")["label"]
-        given = pd.Series(ratings).dropna()
-        if not len(given):
-            return NewRater(new_rater.from_prior(average, scales), self._new, self.data.labels)
-        label = self.data.labels.get_indexer(given)
-        if (label < 0).any():
-            raise InputError(
-                f"The fit has no label {listing(given[label < 0].unique())}. "
-                f"Use: {listing(self.data.labels, 20)}."
-            )
-        item, ids = pd.factorize(given.index)
-        panel = new_rater.update(link, average, scales, self._best_known(ids, items), item, label)
+        ids, item, label = new_rater.read_labels(ratings, self.data.labels)
+        if len(label):
+            rated = self._best_known(ids, items)
+            panel = new_rater.update(link, average, scales, rated, item, label)
+        else:
+            panel = new_rater.from_prior(average, scales)
         return NewRater(panel, self._new, self.data.labels)
 
     def _best_known(self, ids: pd.Index, others: Any) -> Scored:

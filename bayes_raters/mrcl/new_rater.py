@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,10 @@ import pandas as pd
 
 from bayes_raters.base.fit import most_probable
 from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.encoding import Encoder
+from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.items import Items
+from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.columns import Columns
 from bayes_raters.mrcl.design import Design, embed
 from bayes_raters.mrcl.laplace import laplace_draws
@@ -47,6 +50,39 @@ class NewRater:
 
     def __repr__(self) -> str:
         return f"NewRater(intercept={np.round(self.panel.intercepts.mean(axis=(0, 1)), 2)})"
+
+
+def read_labels(ratings: Any, labels: pd.Index) -> tuple[pd.Index, Ints, Ints]:
+    """The ids of the items that the rater rated, and each rating's item and label."""
+    if isinstance(ratings, pd.DataFrame):
+        if missing := [name for name in ("item", "label") if name not in ratings]:
+            raise InputError(f"The new rater's ratings lack the column {listing(missing)}. Add it.")
+        ratings = ratings.set_index("item")["label"]
+    given = pd.Series(ratings).dropna()
+    label = labels.get_indexer(given)
+    if (label < 0).any():
+        raise InputError(
+            f"The fit has no label {listing(given[label < 0].unique())}. "
+            f"Use: {listing(labels, 20)}."
+        )
+    item, ids = pd.factorize(given.index)
+    return ids, item, label
+
+
+def encode_attributes(
+    data: Ratings, encoder: Encoder | None, given: Mapping[str, Any]
+) -> tuple[Floats | None, Floats | None]:
+    """The rater's expected attributes, and their possible deviations: those of the known raters."""
+    table = data.rater_table
+    if odd := [name for name in given if name not in table]:
+        raise InputError(f"The raters have no attribute {listing(odd)}. Use: {listing(table, 20)}.")
+    if not (encoder and encoder.dense_names):
+        return None, None
+    rows = table[data.rater_counts > 0]
+    for name, value in given.items():
+        rows[name] = value
+    possible = encoder.dense(Items(rows))
+    return possible.mean(axis=0), possible - possible.mean(axis=0)
 
 
 def population(likelihood: Likelihood, draws: Draws, attributes: Floats | None) -> Panel:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import has_groups, item_folds
-from bayes_raters.base.model import Model
+from bayes_raters.base.model import Model, require_count, require_ratings
 from bayes_raters.base.resources import one_blas_thread, run_jobs
 from bayes_raters.base.scores import confusion_counts, macro_f1, majority
 from bayes_raters.data.arrays import Bools, Floats, Ints
@@ -78,8 +77,7 @@ class PaperMRCL(Model):
     def __post_init__(self) -> None:
         self._require("objective", ["code", "printed"])
         self._require("intercept", [True, False])
-        if not isinstance(self.min_ratings, Integral) or self.min_ratings < 1:
-            raise InputError(f"min_ratings is {self.min_ratings!r}: give 1 or more.")
+        require_count("min_ratings", self.min_ratings)
         for name in ("rho0", "rho1"):
             if (value := getattr(self, name)) is not None:
                 rho = np.asarray(value)
@@ -111,6 +109,7 @@ class PaperMRCL(Model):
 
         In nested leave-one-group-out, the run without groups a and b serves both their folds.
         """
+        require_ratings(data)
         data = replace(data, related={})
         trainings = [_without(data, items) for items in held_out]
         voters = [self._voters(training) for training in trainings]

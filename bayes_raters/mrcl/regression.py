@@ -40,14 +40,11 @@ class Regression:
         robust: bool = False,
     ) -> Regression:
         """Learn the rules from the items and raters that have ratings."""
-        data.require_disagreement()
         if not data.item_table.has_features:
             raise InputError(
                 "MRCL needs item features. Give an items table with feature or text columns "
                 "(items=, --items), or use Dawid-Skene, which needs none."
             )
-        if not len(data):
-            raise InputError("There are no ratings to fit. Give at least one.")
         if len(data.labels) > MAX_CLASSES:
             raise InputError(
                 f"There are {len(data.labels)} labels, and MRCL takes up to {MAX_CLASSES}. "

@@ -29,6 +29,13 @@ def test_a_wild_value_keeps_its_order_and_does_not_flatten_the_rest():
     assert found[:99].std() > 0.3 > 1e-6 > encode(items(a=x), robust=False)[:99].std()
 
 
+def test_a_category_spelled_another_way_is_the_same_category():
+    encoder = Encoder.learn(items(sex=["male", "female"] * 3, site=["01", "02", "x"] * 2))
+    usual = encoder.dense(items(sex=["male", "female"], site=["02", "01"]))
+    assert encoder.dense(items(sex=["Male", "FEMALE"], site=[2, 1])) == pytest.approx(usual)
+    assert usual.all()
+
+
 def test_gaps_constants_and_categories_are_handled_and_stated():
     table = items(
         a=[1, 2, np.nan, 9, 3, 2], b=7.0, c=list("uuvvww"), d=np.nan, e=[True, False] * 3, f="same"

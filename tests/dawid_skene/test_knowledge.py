@@ -25,6 +25,15 @@ def test_a_trusted_rater_puts_a_mostly_reversed_panel_right(model, panel):
     assert (trusting.fit(long(table)).consensus() == truth).mean() > 0.9
 
 
+def test_a_crosstab_of_a_raters_record_is_read_by_its_headings(panel, tmp_path):
+    data = long(panel([0.8] * 3)[0])
+    listed = br.DawidSkene(rater_priors={0: [[30, 0], [12, 9]]}).fit(data)
+    table = pd.DataFrame([[9, 12], [0, 30]], index=[1, 0], columns=["1", "0"])
+    br.DawidSkene(rater_priors={0: table}).fit(data).save(tmp_path / "fit.nc")
+    headed = br.load(tmp_path / "fit.nc").model.fit(data)
+    pd.testing.assert_frame_equal(headed.confusion(), listed.confusion())
+
+
 # The sampled interval is within two Monte Carlo errors, and the approximate one has none.
 @pytest.mark.parametrize(("most_work", "error"), [(prevalence.MOST_WORK, 0.12), (0, 0.02)])
 def test_one_rater_of_known_accuracy_gives_the_rogan_gladen_prevalence(
@@ -56,7 +65,7 @@ def test_every_form_of_anchors_gives_the_same_fit(panel):
         ({999: 1}, "item '999'"),
         ({0: "maybe"}, "label 'maybe'"),
         (pd.DataFrame({"item": [0, 0], "label": [0, 1]}), "two labels"),
-        (pd.DataFrame({"item": [0]}), "no label column.*Head one 'label'.$"),
+        (pd.DataFrame({"item": [0]}), "no label column.*Head just one 'label'.$"),
         ({0: [0, 1]}, "several labels in one cell"),
     ],
 )
