@@ -1,10 +1,11 @@
 """MRCL's predictions on real ratings, with its defaults, beside tuned standard learners.
 
-python -m benchmarks.prediction [consensus|ratings|gold|related|sampling] [SET ...]
+python -m benchmarks.prediction [consensus|ratings|rated|gold|related|sampling] [SET ...]
 """
 
 import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,14 +21,39 @@ FEATURES = [
 TEXT = ["hs_brexit", "convabuse", "popquorn_offensiveness"]
 
 
+class ScikitLogistic:
+    """scikit-learn's own tuned logistic on the majority label. Its inner folds ignore groups."""
+
+    uses_features = True
+
+    def fit(self, data):
+        from sklearn.linear_model import LogisticRegressionCV
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        votes = data.votes
+        settled = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1
+        x, y = data.item_table.table[settled], votes[settled].argmax(axis=1)
+        tuned = LogisticRegressionCV(scoring="neg_log_loss", max_iter=1_000)
+        with warnings.catch_warnings(action="ignore"):
+            pipeline = make_pipeline(StandardScaler(), tuned).fit(x, y)
+        labels = data.labels[pipeline.classes_]
+        return SimpleNamespace(
+            predict_proba=lambda items: pd.DataFrame(
+                pipeline.predict_proba(items[x.columns]), items["item"], labels
+            )
+        )
+
+
 def consensus(name):
-    """Consensus loss on new items, and MRCL's gap to the logistic in paired standard errors."""
-    models = {"mrcl": br.MRCL(), "logistic": br.Baseline(), "forest": br.Baseline("forest")}
+    """Consensus loss on new items, and MRCL's gap to each logistic in paired standard errors."""
+    logistics = {"scikit-learn": ScikitLogistic(), "logistic": br.Baseline()}
+    models = {"mrcl": br.MRCL(), **logistics, "forest": br.Baseline("forest")}
     result = br.compare(real(name), models=models)
-    rows = result.predictions.pivot(index="item", columns="model", values="correct")
-    gap = rows["logistic"].astype(float) - rows["mrcl"]
+    rows = result.predictions.pivot(index="item", columns="model", values="correct").astype(float)
+    gaps = rows[list(logistics)].sub(rows["mrcl"], axis=0).add_prefix("gap to ")
     losses = result.table["consensus_loss"][[*models, "commonest label"]]
-    return {"set": name, **losses, "gap / se": gap.mean() / gap.sem()}
+    return {"set": name, **losses, **gaps.mean() / gaps.sem()}
 
 
 def ratings(name):
@@ -36,11 +62,18 @@ def ratings(name):
     return {"set": name, **table["log_loss"].sort_index()}
 
 
+def rated(name, target="majority"):
+    """Consensus loss and log loss on rated items, for each meaning of MRCL's consensus."""
+    models = {kind: br.MRCL(consensus=kind) for kind in ("blend", "panel", "true-class")}
+    models |= {"dawid-skene": br.DawidSkene(), "vote": br.MajorityVote()}
+    table = br.compare(real(name), "rated_items", models=models, target=target).table
+    losses = table.loc[list(models)]
+    return {"set": name, **losses["consensus_loss"], **losses["log_loss"].add_prefix("log ")}
+
+
 def gold(name):
-    """Accuracy on the rated items."""
-    models = ["mrcl", "dawid-skene", "majority-vote"]
-    table = br.compare(real(name), "rated_items", models=models, target="gold").table
-    return {"set": name, **(1 - table["consensus_loss"][models])}
+    """The same against gold, with every rating visible."""
+    return rated(name, "gold")
 
 
 def related(name):
@@ -79,7 +112,8 @@ def sampling(name):
 JOBS = {
     consensus: FEATURES,
     ratings: FEATURES + TEXT,
-    gold: ["gastro", "music_genre"],
+    rated: FEATURES,
+    gold: ["gastro_binary", "gastro", "music_genre"],
     related: ["trompa_arousal", "trompa_valence"],
     sampling: FEATURES + TEXT,
 }
@@ -89,6 +123,6 @@ if __name__ == "__main__":
     chosen = [name for name in FEATURES + TEXT if name in sys.argv]
     for job in [job for job in JOBS if job.__name__ in sys.argv] or JOBS:
         table = pd.DataFrame(map(job, chosen or JOBS[job]))
-        if job is consensus:
-            table.loc[len(table)] = {"set": "mean", **table.iloc[:, 1:-1].mean()}
+        if job in (consensus, rated):
+            table.loc[len(table)] = {"set": "mean", **table.iloc[:, 1:].mean()}
         show(table, 4)
