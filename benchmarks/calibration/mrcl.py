@@ -123,10 +123,10 @@ if __name__ == "__main__":
         print(f"With rater_scale wrongly fixed: p = {result.p_value:.1e}")
     if "laplace" in jobs:
         rows = [
-            laplace(f"prior, {case}", prior_runs(case, 50, items=150, raters=10), CASES[case][1])
+            laplace(f"prior, {case}", prior_runs(case, 100, items=150, raters=10), CASES[case][1])
             for case in chosen or list(CASES)[:4]
         ]
         for name, shape in SHAPES.items():
-            simulated = (br.simulate(*shape, random_seed=seed) for seed in range(8))
+            simulated = (br.simulate(*shape, random_seed=seed) for seed in range(20))
             rows.append(laplace(name, ((data, data.truth) for data in simulated), br.MRCL()))
         show(rows)
