@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import item_folds
-from bayes_raters.base.model import is_number
+from bayes_raters.base.model import is_number, require_choice
 from bayes_raters.base.scores import leaders, majority
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.checks import require_choice
 from bayes_raters.evaluation.ridge import fit_ridge, tune_ridges
 
 LEARNERS = ("logistic", "forest", "boosting")

@@ -1,6 +1,5 @@
 """The checks that every comparison and study makes of its arguments."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -20,13 +19,6 @@ def require_ratings(data: Any) -> None:
         )
     if not len(data):
         raise InputError("There are no ratings. Keep at least one.")
-
-
-def require_choice(name: str, value: Any, choices: Sequence[object]) -> None:
-    """Refuse an argument that is none of its choices."""
-    if value not in choices:
-        named = ", ".join(repr(choice) for choice in choices if choice is not None)
-        raise InputError(f"{name} is {value!r}: choose from {named}.")
 
 
 def prepared(data: Ratings, random_seed: int | None) -> Ratings:

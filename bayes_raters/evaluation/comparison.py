@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.folds import has_groups, item_units
-from bayes_raters.base.model import require_count
+from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.base.scores import majority
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
@@ -20,7 +20,6 @@ from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import Answer
 from bayes_raters.evaluation.baselines import frequencies
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.checks import require_choice
 from bayes_raters.evaluation.intervals import (
     SCORES,
     Difference,

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import has_groups
-from bayes_raters.base.model import require_count
+from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.base.scores import class_scores, macro
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import Answer, both_answers
 from bayes_raters.evaluation.baselines import LEARNERS, Baseline
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.checks import prepared, require_choice
+from bayes_raters.evaluation.checks import prepared
 from bayes_raters.evaluation.compare import Models, named_models
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.intervals import Jackknife

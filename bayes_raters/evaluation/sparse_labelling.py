@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.model import is_number, require_count
+from bayes_raters.base.model import is_number, require_choice, require_count
 from bayes_raters.base.scores import macro, macro_f1
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.answers import both_answers, item_answer
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.checks import prepared, require_choice
+from bayes_raters.evaluation.checks import prepared
 from bayes_raters.evaluation.compare import Models, default_models
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
 from bayes_raters.evaluation.loop import cross_validate

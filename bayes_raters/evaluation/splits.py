@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import item_folds, text_codes
-from bayes_raters.base.model import require_count
+from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.data.arrays import Bools, Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.checks import require_choice
 
 TASKS = ("new_items", "rated_items")
 TARGETS = ("majority", "gold", "ratings")
