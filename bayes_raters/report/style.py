@@ -13,6 +13,11 @@ from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's palette, the most distinct first.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
+# Paul Tol's muted palette, with a grey, for the nine or ten labels that a ramp would seem to order.
+_MORE_COLOURS = (
+    "#332288", "#DDCC77", "#117733", "#CC6677", "#88CCEE",
+    "#882255", "#44AA99", "#999933", "#AA4499", "#BBBBBB",
+)  # fmt: skip
 GREY = "#767676"
 MARKERS = "osD^vP*X"
 SEQUENTIAL = "viridis"
@@ -46,10 +51,10 @@ def plain(value: object, most: int = 30) -> str:
 
 
 def label_colours(count: int, ordered: bool = False) -> list[Any]:
-    """A colour per label: a ramp if they are ordered, or more than the palette holds."""
-    if ordered or count > len(COLOURS):
+    """A colour per label: a ramp if they are ordered, or more than a palette holds."""
+    if ordered or count > len(_MORE_COLOURS):
         return list(colormaps[SEQUENTIAL](np.linspace(0, 0.95, count)))
-    return list(COLOURS[:count])
+    return list((COLOURS if count <= len(COLOURS) else _MORE_COLOURS)[:count])
 
 
 def series_style(position: int) -> dict[str, Any]:
