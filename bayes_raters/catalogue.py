@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from bayes_raters.base.fit import Fit
 from bayes_raters.base.model import Model
 from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.paths import user_path
 
 MODELS = {
     "mrcl": "mrcl.model:MRCL",
@@ -40,7 +41,7 @@ def read_model(name_or_spec: str | PathLike[str]) -> Model:
     if path.suffix.lower() != ".toml":
         return model_type(str(name_or_spec))()
     try:
-        spec = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+        spec = tomllib.loads(user_path(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot read the spec {path}: {error}. Give a UTF-8 TOML file."

@@ -474,3 +474,9 @@ def test_the_example_data_is_what_its_script_writes():
     runpy.run_path("make_data.py")
     for made in Path("data").iterdir():
         pd.testing.assert_frame_equal(pd.read_csv(made), pd.read_csv(made.name))
+
+
+def test_a_name_that_starts_with_a_tilde_is_a_plain_file(run):
+    shutil.copy("ratings.csv", "~ratings.csv")
+    run("fit majority-vote ~ratings.csv --out ~draft.nc")
+    assert len(br.load("~draft.nc").consensus()) == len(br.read_ratings("ratings.csv").rated)

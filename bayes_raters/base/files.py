@@ -8,11 +8,12 @@ from shutil import copymode
 from tempfile import TemporaryDirectory
 
 from bayes_raters.data.errors import InputError
+from bayes_raters.data.paths import user_path
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:
     """The file that `path` names, once it is known that it can be written."""
-    target = Path(path).expanduser().resolve()
+    target = user_path(path).resolve()
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
     if target.exists() and not target.is_file():

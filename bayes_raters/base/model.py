@@ -62,14 +62,19 @@ class Model(ABC):
 
 
 def require_ratings(data: object) -> None:
-    """Refuse what no model can learn from."""
+    """Refuse a table that has not been read as ratings, and ratings of which none are left."""
     if not isinstance(data, Ratings):
         raise InputError(
-            f"A model takes Ratings, not a {type(data).__name__}. "
+            f"The data is a {type(data).__name__}, not Ratings. "
             "Make them with read_ratings, Ratings.from_long or Ratings.from_wide."
         )
     if not len(data):
-        raise InputError("There are no ratings to learn from. Give at least one.")
+        raise InputError("There are no ratings. Keep at least one.")
+
+
+def require_learnable(data: Ratings) -> None:
+    """Refuse what no model can learn from."""
+    require_ratings(data)
     data.require_disagreement()
 
 

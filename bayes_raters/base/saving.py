@@ -7,7 +7,6 @@ from datetime import date, time
 from decimal import Decimal
 from io import BytesIO
 from os import PathLike
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -24,6 +23,7 @@ from bayes_raters.base.migrations import FORMAT_VERSION, migrate
 from bayes_raters.base.model import Model
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
+from bayes_raters.data.paths import user_path
 from bayes_raters.data.ratings import Ratings
 
 # Ids that JSON lacks, each with the parser of its text. A Timestamp is a date, so it goes first.
@@ -90,10 +90,10 @@ def _read_group(file: Any, name: str) -> dict[str, np.ndarray]:
 
 def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]) -> Fit:
     """Open a saved fit. `model_type` gives the class of a model's name."""
-    if not Path(path).expanduser().is_file():
+    if not user_path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:
-        with h5netcdf.File(Path(path).expanduser(), "r") as file:
+        with h5netcdf.File(user_path(path), "r") as file:
             version = file.attrs["bayes_raters_format"]
             if version > FORMAT_VERSION:
                 raise InputError(

@@ -14,6 +14,7 @@ import bayes_raters as br
 from bayes_raters.base.files import check_writable, replacing
 from bayes_raters.cli.messages import busy, inert, log, say
 from bayes_raters.data.errors import InputError, listing
+from bayes_raters.data.paths import user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +25,7 @@ _FORMULA = re.compile(r"(?![+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?\Z|[+/-]+\Z)
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
     """Refuse, before any work, a file that cannot be written or that the command also needs."""
-    sources = [at_home(path) for path in inputs if path]
+    sources = [user_path(path) for path in inputs if path]
     targets = [check_writable(path) for path in outputs if path]
     for target in targets:
         if target.exists() and any(path.exists() and path.samefile(target) for path in sources):
@@ -90,11 +91,6 @@ def write_report(data: Any, path: Path, title: str, **results: Any) -> None:
     with busy("Writing the report"):
         br.write_report(data, path, title=title, **results)
     say(f"Wrote {path}")
-
-
-def at_home(path: Path | str) -> Path:
-    """The path with ~ expanded. `Path.expanduser` would refuse a name such as ~draft.csv."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _write(text: str, path: Path | None = None) -> None:

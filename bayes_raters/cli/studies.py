@@ -12,6 +12,7 @@ from bayes_raters.cli.messages import say
 from bayes_raters.cli.processes import working
 from bayes_raters.cli.sources import Source
 from bayes_raters.data.errors import InputError
+from bayes_raters.data.paths import user_path
 
 
 def mrcl_study(
@@ -92,7 +93,7 @@ def weighted_vote_study(
 def _check_folder(folder: Path | None) -> None:
     """Refuse, before any work, a folder that can be neither written in nor made."""
     if folder is not None:
-        folder = results.at_home(folder)
+        folder = user_path(folder)
         if folder.exists() and not folder.is_dir():
             raise InputError(f"Cannot write in {folder}: it is a file. Give a folder's name.")
         check_writable(folder / "table.csv" if folder.exists() else folder)
@@ -107,7 +108,7 @@ def _show_study(
     """
     try:
         if folder is not None:
-            (folder := results.at_home(folder)).mkdir(exist_ok=True)
+            (folder := user_path(folder)).mkdir(exist_ok=True)
             tables = {folder / f"{prefix}-{n}.csv": t for n, t in study.tables().items()}
             figures = {folder / f"{prefix}-{n}.png": f for n, f in br.study_figures(study).items()}
             results.check_outputs([*tables, *figures], inputs)

@@ -13,6 +13,7 @@ import pandas as pd
 from bayes_raters.data import limits
 from bayes_raters.data.delimited import read_delimited
 from bayes_raters.data.errors import InputError, option
+from bayes_raters.data.paths import user_path
 from bayes_raters.data.table import Table
 from bayes_raters.data.workbooks import WORKBOOKS, Workbook
 
@@ -24,7 +25,7 @@ def is_path(source: Any) -> bool:
 
 def existing(source: str | PathLike[str]) -> Path:
     """The path of a file that is there and is within the limit on size."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     try:
         size = path.stat().st_size
     except (OSError, ValueError) as error:

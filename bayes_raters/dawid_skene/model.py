@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bayes_raters.base.model import Model, is_number, require_ratings
+from bayes_raters.base.model import Model, is_number, require_learnable
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
@@ -221,7 +221,7 @@ class DawidSkene(Model):
 
 def _require_fittable(data: Ratings, bytes_per_cell: int) -> None:
     """Refuse ratings that have nothing to teach, or whose confusion matrices would not fit."""
-    require_ratings(data)
+    require_learnable(data)
     classes, raters = len(data.labels), len(data.raters)
     require_memory(
         bytes_per_cell * raters * classes**2 + 80 * len(data.rated) * classes,

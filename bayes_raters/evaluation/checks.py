@@ -2,23 +2,11 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
 
-from bayes_raters.base.model import is_number
+from bayes_raters.base.model import is_number, require_ratings
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.votes.times import durations
-
-
-def require_ratings(data: Any) -> None:
-    """Refuse a table that has not been read as ratings, and ratings of which none are left."""
-    if not isinstance(data, Ratings):
-        raise InputError(
-            f"The data is a {type(data).__name__}: pass it through br.Ratings.from_long, "
-            "br.Ratings.from_wide or br.read_ratings first."
-        )
-    if not len(data):
-        raise InputError("There are no ratings. Keep at least one.")
 
 
 def prepared(data: Ratings, random_seed: int | None) -> Ratings:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_raters.base.model import Model, is_number, require_ratings
+from bayes_raters.base.model import Model, is_number, require_learnable
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
@@ -103,7 +103,7 @@ class MRCL(Model):
         return {scale: value for scale, value in values.items() if value is not None}
 
     def _regression(self, data: Ratings) -> Regression:
-        require_ratings(data)
+        require_learnable(data)
         if self.likelihood == "ordinal" and len(data.labels) > 2 and not data.ordered:
             raise InputError(
                 "The ordinal likelihood needs the labels' order. Give it when reading the ratings "

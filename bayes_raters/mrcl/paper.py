@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import has_groups, item_folds
-from bayes_raters.base.model import Model, require_count, require_ratings
+from bayes_raters.base.model import Model, require_count, require_learnable
 from bayes_raters.base.resources import one_blas_thread, run_jobs
 from bayes_raters.base.scores import confusion_counts, macro_f1, majority
 from bayes_raters.data.arrays import Bools, Floats, Ints
@@ -109,7 +109,7 @@ class PaperMRCL(Model):
 
         In nested leave-one-group-out, the run without groups a and b serves both their folds.
         """
-        require_ratings(data)
+        require_learnable(data)
         data = replace(data, related={})
         trainings = [_without(data, items) for items in held_out]
         voters = [self._voters(training) for training in trainings]

@@ -18,11 +18,11 @@ from matplotlib.figure import Figure
 from bayes_raters import __version__
 from bayes_raters.base.files import check_writable, replacing
 from bayes_raters.base.fit import INTERVAL, Fit
+from bayes_raters.base.model import require_ratings
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.fit import DawidSkeneFit
 from bayes_raters.dawid_skene.model import DawidSkene
-from bayes_raters.evaluation.checks import require_ratings
 from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.mrcl.fit import MRCLFit

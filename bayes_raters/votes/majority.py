@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from bayes_raters.base.model import require_ratings
+from bayes_raters.base.model import require_learnable
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.votes.shares import Vote, VoteFit
 
@@ -29,7 +29,7 @@ class MajorityVote(Vote):
 
     def fit(self, data: Ratings) -> VoteFit:
         """Count the ratings."""
-        require_ratings(data)
+        require_learnable(data)
         return VoteFit(self, data)
 
     @classmethod

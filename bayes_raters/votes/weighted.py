@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.model import is_number, require_ratings
+from bayes_raters.base.model import is_number, require_learnable
 from bayes_raters.base.scores import ratio
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError, listing
@@ -80,7 +80,7 @@ class WeightedVote(Vote):
 
     def fit(self, data: Ratings) -> WeightedVoteFit:
         """Weigh every rating."""
-        require_ratings(data)
+        require_learnable(data)
         attributes = Attributes(data, self.scales, self.levels)
         topic, names = topics(data, self.topic)
         table, betas, skipped = attributes.competence(self.competence, names)

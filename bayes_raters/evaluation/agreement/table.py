@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.model import require_ratings
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.agreement.coefficients import COEFFICIENTS, measure
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import Scale
-from bayes_raters.evaluation.checks import require_ratings
 
 MAX_SUBGROUPS = 1_000
 MAX_PAIRS = 50_000
