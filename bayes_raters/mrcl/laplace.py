@@ -46,6 +46,7 @@ def laplace_draws(
     from_prior = np.sqrt(mode.precision)[:, None] * rng.standard_normal((len(mode.theta), pairs))
     pulls = problem.backward(information_root(mode) @ noise) + from_prior
     skew = np.zeros(len(pulls)) if skew is None else skew
-    solved = mode.solve(np.column_stack([pulls, skew]), 0.03)
+    # What a loose solve leaves out lies along the shared weights, and would narrow their intervals.
+    solved = mode.solve(np.column_stack([pulls, skew]), 0.003)
     theta = (mode.theta - solved[:, -1])[:, None] + np.hstack([solved[:, :-1], -solved[:, :-1]])
     return problem.coefficients(theta, mode.scales)
