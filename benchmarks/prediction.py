@@ -12,6 +12,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 import bayes_raters as br
+from bayes_raters.base.scores import leaders
 from benchmarks.common import real, show, timed
 
 FEATURES = [
@@ -32,7 +33,7 @@ class ScikitLogistic:
         from sklearn.preprocessing import StandardScaler
 
         votes = data.votes
-        settled = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1
+        settled = leaders(votes).sum(axis=1) == 1
         x, y = data.item_table.table[settled], votes[settled].argmax(axis=1)
         tuned = LogisticRegressionCV(scoring="neg_log_loss", max_iter=1_000)
         with warnings.catch_warnings(action="ignore"):

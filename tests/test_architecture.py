@@ -39,8 +39,7 @@ MODULES = {
 
 
 def part(module):
-    name = module.split(".")[1]
-    return "cli" if name.startswith("cli") else name
+    return module.split(".")[1]
 
 
 def test_each_layer_imports_only_lower_ones():

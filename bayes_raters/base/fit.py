@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 INTERVAL = 0.9
 """The probability inside every credible interval."""
+TAILS = np.array([1 - INTERVAL, 1 + INTERVAL]) / 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,6 +172,6 @@ def summarise(name: str, draws: np.ndarray) -> dict[str, Floats]:
     """Table columns for a quantity: its mean over the first axis and, given draws, an interval."""
     columns = {name: draws.mean(axis=0, dtype=float)}
     if len(draws) > 1:
-        tails = np.quantile(draws, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
+        tails = np.quantile(draws, TAILS, axis=0)
         columns |= {f"{name}_lower": tails[0], f"{name}_upper": tails[1]}
     return columns

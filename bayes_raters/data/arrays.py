@@ -1,8 +1,13 @@
-"""Array types used throughout."""
+"""Array types used throughout, and ranking."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.intp]
 type Bools = NDArray[np.bool_]
+
+
+def ranks(values: ArrayLike) -> Ints:
+    """The place of each value in their sorted order. Equal values keep their order."""
+    return np.argsort(np.argsort(values, kind="stable"))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ids import match
+from bayes_raters.data.ids import match, recode
 from bayes_raters.data.items import Items
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ class Encoder:
         blocks = [(_tame(_numbers(numbers), self.median, self.reach) - self.mean) / self.sd]
         for name, shares in self.levels.items():
             codes, spelled = pd.factorize(_as_text(table[name]))
-            level = np.append(match(spelled, pd.Index(list(shares))), -1)[codes, None]
+            level = recode(codes, match(spelled, pd.Index(list(shares))))[:, None]
             centred = (level == np.arange(len(shares))) - np.fromiter(shares.values(), float)
             blocks.append(_LEVEL * centred * (level >= 0))
         return np.hstack(blocks)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.data import beside, limits
-from bayes_raters.data.arrays import Ints
+from bayes_raters.data.arrays import Ints, ranks
 from bayes_raters.data.attributes import blank_rows
 from bayes_raters.data.errors import InputError, listing, option
 from bayes_raters.data.ids import factorize, read_ids
@@ -124,9 +124,7 @@ def _stack(table: Table, panel: list[Hashable]) -> _Cells:
         label = pd.Series(frame.to_numpy()[filled])
     else:
         columns = [cells.dropna() for _, cells in frame.items() if cells.count()]
-        label = pd.concat(columns, ignore_index=True).iloc[
-            np.argsort(rater, kind="stable").argsort()
-        ]
+        label = pd.concat(columns, ignore_index=True).iloc[ranks(rater)]
     return _Cells(
         label.to_frame(f"{panel[0]} … {panel[-1]}"), table.source, table.from_file, table.untyped,
         wide=table, panel=panel, row=row, rater=rater,

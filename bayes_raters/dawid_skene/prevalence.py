@@ -10,12 +10,11 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit, logit, ndtri
 
-from bayes_raters.base.fit import INTERVAL
+from bayes_raters.base.fit import TAILS
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.arrays import Floats
 from bayes_raters.dawid_skene.posterior import Posterior
 
-TAILS = np.array([1 - INTERVAL, 1 + INTERVAL]) / 2
 MOST_WORK = 100_000
 """The dearest step that is sampled, in the units of `_work`. A run takes up to ten seconds."""
 MODE_ERROR = 1.5

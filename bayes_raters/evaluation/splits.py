@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_raters.base.folds import item_folds, text_codes
 from bayes_raters.base.model import require_choice, require_count
-from bayes_raters.data.arrays import Bools, Ints
+from bayes_raters.data.arrays import Bools, Ints, ranks
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 
@@ -152,4 +152,4 @@ def _gold_counts(data: Ratings, gold: Ints) -> Ints:
 
 
 def _ranks(ids: pd.Index) -> Ints:
-    return np.argsort(ids.astype(str).argsort())
+    return ranks(ids.astype(str))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,3 +67,10 @@ class Columns:
             linalg.block_diag(*parts) if self.dense else sparse.csr_array(sparse.block_diag(parts)),
             None if self.topics is None else linalg.block_diag(*[self.topics] * len(rows)),
         )
+
+
+def per_draw(linear: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """Apply a map of columns along the middle axis of draw × entry × score, in one product."""
+    draws, size, scores = values.shape
+    result = linear(values.swapaxes(0, 1).reshape(size, draws * scores))
+    return result.reshape(len(result), draws, scores).swapaxes(0, 1)

@@ -15,8 +15,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.mrcl.fingerprints import fingerprints, ranks
+from bayes_raters.data.arrays import Floats, Ints, ranks
+from bayes_raters.mrcl.fingerprints import fingerprints
 from bayes_raters.mrcl.prior import Prior
 from bayes_raters.mrcl.solver import Point, Problem, find_mode
 

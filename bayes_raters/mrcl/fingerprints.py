@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl.design import Design
 
 
@@ -22,8 +22,3 @@ def fingerprints(design: Design) -> list[Floats]:
             for p, m in zip(prints, members, strict=True)
         ]
     return prints
-
-
-def ranks(values: np.ndarray) -> Ints:
-    """The place of each value in their sorted order."""
-    return np.argsort(np.argsort(values, kind="stable"))

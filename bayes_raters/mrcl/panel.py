@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.mrcl.columns import Columns
+from bayes_raters.data.arrays import Floats, Ints, ranks
+from bayes_raters.mrcl.columns import Columns, per_draw
 from bayes_raters.mrcl.likelihoods import Link
 from bayes_raters.mrcl.posterior import COLUMN_NAMES, Draws
 from bayes_raters.mrcl.prior import Scale
@@ -117,7 +117,7 @@ class Panel:
         half = half @ (vectors / np.sqrt(values)) @ vectors.T
         # Labels take their columns by how common they are, so their names change nothing.
         commonness = basis @ self.intercepts[..., :scores].mean(axis=(0, 1))
-        half = (half[:, np.argsort(np.argsort(commonness))] @ basis).reshape(draws, nodes, scores)
+        half = (half[:, ranks(commonness)] @ basis).reshape(draws, nodes, scores)
         return np.concatenate([half, -half], axis=1), np.full(2 * nodes, 0.5 / nodes)
 
 
@@ -135,9 +135,7 @@ def as_scores(link: Link, values: np.ndarray) -> np.ndarray:
 
 def column_scores(link: Link, draws: Draws, scale: Scale, columns: Columns) -> Floats:
     """Draw × item × score: what these columns add."""
-    weights = as_scores(link, draws[COLUMN_NAMES[scale]]).swapaxes(0, 1)
-    scores = columns.times(weights.reshape(len(weights), -1))
-    return scores.reshape(len(scores), *weights.shape[1:]).swapaxes(0, 1)
+    return per_draw(columns.times, as_scores(link, draws[COLUMN_NAMES[scale]]))
 
 
 def score_items(link: Link, draws: Draws, x: Floats, columns: Mapping[Scale, Columns]) -> Scored:

@@ -18,7 +18,7 @@ from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.design import Coefficients, Design
 from bayes_raters.mrcl.panel import Panel, Scored, score_items
-from bayes_raters.mrcl.posterior import join_labels, name_coefficients
+from bayes_raters.mrcl.posterior import name_designs
 from bayes_raters.mrcl.prior import Scale
 from bayes_raters.mrcl.rater_fit import RaterFit
 from bayes_raters.mrcl.regression import Regression
@@ -177,7 +177,7 @@ class PaperMRCL(Model):
         with one_blas_thread():
             used, regression, designs = self._designs(data, voters)
             modes = [find_mode(Problem(d), self._scales(rho, voters)) for d in designs]
-        draws = _name(used, designs, [mode.coefficients for mode in modes])
+        draws = name_designs(used, designs, [mode.coefficients for mode in modes])
         objective = sum(mode.objective for mode in modes)
         if self.objective == "code":
             objective -= np.sum(draws["intercepts"] ** 2) / (2 * _FLAT**2)
@@ -196,7 +196,7 @@ class PaperMRCL(Model):
         link, rows = regression.link, []
         paths = [self._path(Problem(design), voters) for design in designs]
         for row in zip(*paths, strict=True):
-            draws = _name(used, designs, row)
+            draws = name_designs(used, designs, row)
             panel = Panel.of(link, draws).take(np.flatnonzero(voters))
             rows.append(majority(_vote_shares(panel, score_items(link, draws, *features))))
         return np.array(rows)[::-1, ::-1]
@@ -277,12 +277,6 @@ class PaperFit(RaterFit):
 
 def _without(data: Ratings, items: Ints) -> Ratings:
     return data.take(~np.isin(data.item, items)) if len(items) else data
-
-
-def _name(
-    data: Ratings, designs: Sequence[Design], solved: Sequence[Coefficients]
-) -> dict[str, np.ndarray]:
-    return join_labels(name_coefficients(data, *pair) for pair in zip(designs, solved, strict=True))
 
 
 def _vote_shares(panel: Panel, items: Scored) -> Floats:

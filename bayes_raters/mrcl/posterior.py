@@ -1,6 +1,6 @@
 """The named parameters that a fit reports, from the coefficients that were solved for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -83,10 +83,17 @@ def name_coefficients(
     return named | {scale.variable: drawn.scales[:, scale] for scale in design.scales}
 
 
-def name_modes(data: Ratings, modes: Iterable[Point]) -> dict[str, np.ndarray]:
+def name_designs(
+    data: Ratings, designs: Sequence[Design], solved: Sequence[Coefficients]
+) -> dict[str, np.ndarray]:
+    """One set of parameters from the coefficients of each of a fit's designs."""
+    return join_labels(name_coefficients(data, *pair) for pair in zip(designs, solved, strict=True))
+
+
+def name_modes(data: Ratings, modes: Sequence[Point]) -> dict[str, np.ndarray]:
     """The modes of a fit's designs, as a posterior of one chain and one draw."""
-    parts = (name_coefficients(data, mode.problem.design, mode.coefficients) for mode in modes)
-    return {name: values[None] for name, values in join_labels(parts).items()}
+    named = name_designs(data, [m.problem.design for m in modes], [m.coefficients for m in modes])
+    return {name: values[None] for name, values in named.items()}
 
 
 def join_labels(parts: Iterable[Draws]) -> dict[str, np.ndarray]:

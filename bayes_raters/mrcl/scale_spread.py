@@ -12,10 +12,9 @@ from statistics import NormalDist
 import numpy as np
 
 from bayes_raters.base.scores import ratio
-from bayes_raters.data.arrays import Floats
+from bayes_raters.data.arrays import Floats, ranks
 from bayes_raters.data.simulate import draw_labels
 from bayes_raters.mrcl.evidence import Evidence, Surface
-from bayes_raters.mrcl.fingerprints import ranks
 from bayes_raters.mrcl.solver import Problem
 
 _NUDGE = 0.3

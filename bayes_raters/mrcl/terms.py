@@ -197,9 +197,9 @@ class ItemTerm:
     def factor(self, weight: Floats, scales: Floats) -> Factor:
         by_item = self.to_items @ weight
         diagonal = np.concatenate(
-            [  # Dense columns are the curves, which overlap.py takes over.
-                np.zeros(c.count) if c.dense else c.information(by_item)
-                for c in self.columns.values()
+            [  # overlap.py takes over the curves.
+                np.zeros(c.count) if scale is Scale.CURVE else c.information(by_item)
+                for scale, c in self.columns.items()
             ]
         )
         diagonal += (scales**-2.0)[self.row_scale]

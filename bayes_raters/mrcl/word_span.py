@@ -6,13 +6,12 @@ sampler knows just how the words overlap. With few enough items, an item × item
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_raters.data.arrays import Floats
-from bayes_raters.mrcl.columns import Columns
+from bayes_raters.mrcl.columns import Columns, per_draw
 
 MOST_ITEMS = 2_000
 
@@ -43,22 +42,16 @@ class WordSpan:
 
     def coordinates(self, weights: Floats) -> Floats:
         """Draw × direction × score, from word weights."""
-        return self._per_draw(self._coordinates, weights)
+        return per_draw(self._coordinates, weights)
 
     def weights(self, values: Floats, scale: Floats, rng: np.random.Generator | None) -> Floats:
         """The inverse of `coordinates`. `rng` draws what lies outside the span from its prior."""
         shape = len(values), self.words.count, values.shape[2]
         noise = rng.standard_normal(shape) * scale[:, None, None] if rng else np.zeros(shape)
-        return noise + self._per_draw(self._weights, values - self.coordinates(noise))
+        return noise + per_draw(self._weights, values - self.coordinates(noise))
 
     def _coordinates(self, weights: Floats) -> Floats:
         return self.vectors.T @ self.words.times(weights) / self.singular[:, None]
 
     def _weights(self, values: Floats) -> Floats:
         return self.words.transposed_times(self.vectors @ (values / self.singular[:, None]))
-
-    @staticmethod
-    def _per_draw(function: Callable[[Floats], Floats], values: Floats) -> Floats:
-        draws, size, scores = values.shape
-        result = function(values.swapaxes(0, 1).reshape(size, draws * scores))
-        return result.reshape(len(result), draws, scores).swapaxes(0, 1)
