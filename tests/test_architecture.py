@@ -8,8 +8,9 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "bayes_raters"
 LAYERS = [
-    {"data"},
+    {"common"},
     {"io"},
+    {"data"},
     {"base"},
     {"dawid_skene", "votes"},
     {"mrcl", "ensemble"},
@@ -51,11 +52,7 @@ def test_each_layer_imports_only_lower_ones():
         for other in imports(path, deferred=True)
         if part(other) != part(module) and level[part(other)] >= level[part(module)]
     ]
-    # The documented constructors from_long, from_wide and from_frame call the reader when used.
-    constructors = {
-        (f"bayes_raters.data.{m}", "bayes_raters.io.frames") for m in ("items", "ratings")
-    }
-    assert set(upward) == constructors
+    assert upward == []
 
 
 def test_no_family_imports_the_inside_of_another():

@@ -18,7 +18,7 @@ from bayes_raters.cli.messages import plain_warnings, say
 from bayes_raters.cli.processes import own_the_process
 from bayes_raters.cli.results import show
 from bayes_raters.cli.sources import with_source_flags
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Analyse": [analyses.compare, fitting.consensus, analyses.agreement],

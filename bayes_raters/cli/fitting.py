@@ -13,7 +13,7 @@ from bayes_raters.cli import flags, results
 from bayes_raters.cli.messages import busy, say
 from bayes_raters.cli.processes import working
 from bayes_raters.cli.sources import ItemsSource, Source
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 
 
 def consensus(
@@ -103,7 +103,7 @@ def _learn(
     name: str, how: str, source: Source, anchors: Path | None, **settings: Any
 ) -> tuple[Any, Any]:
     """The ratings, and what the model's ``fit`` or ``sample`` makes of them."""
-    from bayes_raters.io.formats.files import read_table
+    from bayes_raters.io.formats.by_suffix import read_table
 
     model = br.read_model(name)
     if (method := getattr(model, how, None)) is None:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import bayes_raters as br
 from bayes_raters.base.files import check_writable, replacing
 from bayes_raters.cli.messages import busy, inert, log, say
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.paths import user_path
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.paths import user_path
 
 if TYPE_CHECKING:
     import pandas as pd

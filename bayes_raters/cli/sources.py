@@ -14,8 +14,8 @@ from typer import Argument, Option
 import bayes_raters as br
 from bayes_raters.cli.flags import listed
 from bayes_raters.cli.messages import accounted
-from bayes_raters.data.errors import InputError
-from bayes_raters.data.paths import user_path
+from bayes_raters.common.errors import InputError
+from bayes_raters.common.paths import user_path
 
 if TYPE_CHECKING:
     from bayes_raters.data.ratings import Ratings

@@ -11,8 +11,8 @@ from bayes_raters.cli import flags, results
 from bayes_raters.cli.messages import say
 from bayes_raters.cli.processes import working
 from bayes_raters.cli.sources import Source
-from bayes_raters.data.errors import InputError
-from bayes_raters.data.paths import user_path
+from bayes_raters.common.errors import InputError
+from bayes_raters.common.paths import user_path
 
 
 def mrcl_study(

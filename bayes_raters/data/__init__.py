@@ -1,1 +1,1 @@
-"""What the models take: ratings, items, encoded features and simulators."""
+"""What the models take: ratings and items, read or simulated, and encoded features."""

@@ -1,20 +1,5 @@
-"""Array types used throughout, and ranking."""
+"""The names of `common.arrays`, for the layers above `data`."""
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from bayes_raters.common.arrays import Bools, Floats, Ints, first_rows, ranks
 
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.intp]
-type Bools = NDArray[np.bool_]
-
-
-def ranks(values: ArrayLike) -> Ints:
-    """The place of each value in their sorted order. Equal values keep their order."""
-    return np.argsort(np.argsort(values, kind="stable"))
-
-
-def first_rows(codes: Ints, count: int) -> Ints:
-    """The first row at which each of `count` codes occurs, or -1."""
-    first = np.full(count, -1)
-    first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
-    return first
+__all__ = ["Bools", "Floats", "Ints", "first_rows", "ranks"]

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError, listing
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.io.frames import items_from
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -60,9 +61,7 @@ class Items:
                     "Items are complete: give features= with a frame or a list of ids."
                 )
             return frame
-        from bayes_raters.io.frames import items_from
-
-        return items_from(frame, features, options)
+        return Items(*items_from(frame, features, options))
 
     @property
     def ids(self) -> pd.Index:

@@ -1,9 +1,5 @@
-"""Paths as users type them."""
+"""The names of `common.paths`, for the layers above `data`."""
 
-import os
-from pathlib import Path
+from bayes_raters.common.paths import user_path
 
-
-def user_path(path: str | os.PathLike[str]) -> Path:
-    """The path with ~ expanded. `Path.expanduser` would refuse a name such as ~draft.csv."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+__all__ = ["user_path"]

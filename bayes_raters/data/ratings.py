@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,11 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools, Floats, Ints
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.ids import recode
+from bayes_raters.common.arrays import Bools, Floats, Ints
+from bayes_raters.common.errors import InputError, counted, listing, option
+from bayes_raters.common.ids import recode
 from bayes_raters.data.items import Items
 from bayes_raters.data.related import shared_labels, unite_items, unite_raters
+from bayes_raters.io.findings import FoundItems, Reading
+from bayes_raters.io.frames import ratings_from
+from bayes_raters.io.joining import Sources
+from bayes_raters.io.table import account
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,10 +85,9 @@ class Ratings:
         >>> Ratings.from_long(table).labels.tolist()
         ['n', 'y']
         """
-        from bayes_raters.io.frames import ratings_from
-
         options |= {"item": item, "rater": rater, "label": label, "order": order}
-        return ratings_from(ratings, "long", options, items, raters, gold, features)
+        sources = sources_of(items, raters, gold, features)
+        return assemble(ratings_from(ratings, "long", options, sources))
 
     @classmethod
     def from_wide(
@@ -109,10 +113,9 @@ class Ratings:
         >>> len(Ratings.from_wide(patterns, counts="n").items)
         50
         """
-        from bayes_raters.io.frames import ratings_from
-
         options |= {"counts": counts, "order": order}
-        return ratings_from(table, "wide", options, items, raters, gold, features)
+        sources = sources_of(items, raters, gold, features)
+        return assemble(ratings_from(table, "wide", options, sources))
 
     @property
     def items(self) -> pd.Index:
@@ -305,6 +308,41 @@ class Ratings:
 
     def __len__(self) -> int:
         return len(self.item)
+
+
+def sources_of(items: Any, raters: Any, gold: Any, features: Any) -> Sources:
+    """The tables beside the ratings, as the reader takes them."""
+    if isinstance(items, Items):
+        items = Items.from_frame(items, features=features)
+        items = FoundItems(items.table, items.text, items.group, items.matrix)
+    return Sources(items, raters, gold, features)
+
+
+def assemble(reading: Reading) -> Ratings:
+    """The ratings that the reader found, with an account of them in the log."""
+    parts = reading.ratings._asdict()
+    data = Ratings(item_table=Items(*parts.pop("item_table")), **parts)
+    if account.isEnabledFor(logging.INFO):
+        account.info("Read %s as %s: %s.", reading.source, reading.how, _described(data))
+    return data
+
+
+def _described(data: Ratings) -> str:
+    counts = np.bincount(data.label, minlength=len(data.labels))
+    labels = [f"{str(name)[:60]!r} ({n:,})" for name, n in zip(data.labels, counts, strict=True)]
+    if len(labels) > 20:
+        labels[10:-5] = [f"… {len(labels) - 15:,} more …"]
+    repeats = np.count_nonzero(data.weight < 1)
+    repeated = f" ({repeats:,} in repeats by one rater)" if repeats else ""
+    unrated = len(data.items) - len(data.rated)
+    items = counted(len(data.rated), "item") + f" (and {unrated:,} unrated)" * (unrated > 0)
+    raters = counted(np.count_nonzero(data.rater_counts), "rater")
+    raters = raters if data.has_rater_ids else "no rater ids"
+    return (
+        f"{items}, {raters}, {counted(len(data), 'rating')}{repeated}; labels "
+        f"{(' < ' if data.ordered else ', ').join(labels)}; "
+        f"features: {data.item_table.describe(12)}"
+    )
 
 
 def _tally(counts: Ints, idle: str) -> str:

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ids import unite
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.ids import unite
+from bayes_raters.common.labels import locate
 from bayes_raters.data.items import Items
-from bayes_raters.data.labels import locate
 
 
 def shared_labels(

@@ -1,1 +1,1 @@
-"""From files and frames to `Ratings` and `Items`. docs/input.md is the manual."""
+"""From files and frames to plain records, which `data` makes into `Ratings` and `Items`."""

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.ids import match, recode, spelling, unite
-from bayes_raters.data.items import Items
-from bayes_raters.data.labels import locate
-from bayes_raters.data.ratings import Ratings
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.ids import match, recode, spelling, unite
+from bayes_raters.common.labels import locate
 from bayes_raters.io import limits
-from bayes_raters.io.attributes import Keyed, keyed, typed
-from bayes_raters.io.cells.ids import factorize, refuse_twins
+from bayes_raters.io.cells.id_column import factorize, refuse_twins
 from bayes_raters.io.cells.numerals import MISSING
-from bayes_raters.io.features import items_table, to_items
+from bayes_raters.io.findings import FoundItems, FoundRatings
+from bayes_raters.io.item_features import items_table, to_items
+from bayes_raters.io.keyed import Keyed, keyed, typed
 from bayes_raters.io.names import named
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
@@ -78,13 +77,13 @@ def seats(item: Ints) -> Ints:
     return pd.Series(item).groupby(item).cumcount().to_numpy(np.intp)
 
 
-def join(coded: Coded, options: Options, sources: Sources) -> Ratings:
+def join(coded: Coded, options: Options, sources: Sources) -> FoundRatings:
     """The ratings with all that is known about their items and raters."""
     limits.require_within(len(coded.item), limits.RATINGS, coded.source, "ratings", "Split it.")
     remedy = f"Name the right column with {option('rater')}."
     limits.require_within(int(coded.rater.max()) + 1, limits.RATERS, coded.source, "raters", remedy)
     listed, features = None, sources.features
-    if sources.has_items and not isinstance(sources.items, Items):
+    if sources.has_items and not isinstance(sources.items, FoundItems):
         table, features = items_table(sources.items, features)
         listed = _keyed(table, "item", coded.items, coded, options)
     items, item = _join_items(coded, options, sources, listed, features)
@@ -96,7 +95,7 @@ def join(coded: Coded, options: Options, sources: Sources) -> Ratings:
     for holder in (listed, coded.about_items):
         if gold is None and holder is not None and named(holder.table.columns, "gold"):
             gold = _gold(holder, coded, options, items.ids, asked_for=False)
-    return Ratings(
+    return FoundRatings(
         item, rater, coded.label, items, raters, coded.labels, coded.ordered, coded.seconds,
         coded.timestamp, gold, has_rater_ids=coded.raters is not None,
     )  # fmt: skip
@@ -118,8 +117,8 @@ def _keyed(table: Table, role: str, ours: pd.Index, coded: Coded, options: Optio
 
 def _join_items(
     coded: Coded, options: Options, sources: Sources, listed: Keyed | None, features: Any
-) -> tuple[Items, Ints]:
-    own = Items(pd.DataFrame(index=coded.items))
+) -> tuple[FoundItems, Ints]:
+    own = FoundItems(pd.DataFrame(index=coded.items))
     if coded.about_items is not None:
         own = to_items(coded.about_items, None, Options())
     if not sources.has_items:
@@ -130,7 +129,7 @@ def _join_items(
         return own, coded.item
 
     if listed is None:
-        items, source = Items.from_frame(sources.items, features=features), "The items table"
+        items, source = sources.items, "The items table"
     else:
         # A column named by text= or group= may stand in either table.
         elsewhere: dict[str, Any] = {
@@ -154,13 +153,13 @@ def _join_items(
     for role in ("text", "group"):
         if getattr(items, role) is None and (values := getattr(own, role)) is not None:
             values = values[places >= 0].set_axis(items.ids[places[places >= 0]]).reindex(items.ids)
-            items = replace(items, **{role: values.fillna("") if role == "text" else values})
+            items = items._replace(**{role: values.fillna("") if role == "text" else values})
     _require_groups(items, item, source)
     return items, item
 
 
-def _require_features(items: Items, rated: Ints, source: str) -> None:
-    if not items.has_features or items.matrix is not None:
+def _require_features(items: FoundItems, rated: Ints, source: str) -> None:
+    if items.matrix is not None or (items.table.columns.empty and items.text is None):
         return
     bare = items.table.isna().to_numpy().all(axis=1)
     if items.text is not None:
@@ -172,7 +171,7 @@ def _require_features(items: Items, rated: Ints, source: str) -> None:
         )
 
 
-def _require_groups(items: Items, item: Ints, source: str) -> None:
+def _require_groups(items: FoundItems, item: Ints, source: str) -> None:
     if items.group is not None and len(blank := item[items.group.isna().to_numpy()[item]]):
         raise InputError(
             f"{source} gives no group for the rated items {listing(items.ids[np.unique(blank)])}. "

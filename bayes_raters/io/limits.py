@@ -1,6 +1,6 @@
 """The largest input that is read. docs/input.md states these."""
 
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 
 LABELS = 1_000
 RATERS = 1_000_000

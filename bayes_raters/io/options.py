@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.ids import spelling
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.ids import spelling
 
 LAYOUTS = {
     "long": "a row per rating",

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools, Ints
-from bayes_raters.data.errors import InputError, counted, listing, option
+from bayes_raters.common.arrays import Bools, Ints
+from bayes_raters.common.errors import InputError, counted, listing, option
 from bayes_raters.io import limits
 from bayes_raters.io.names import named, plain
 

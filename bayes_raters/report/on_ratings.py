@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation import agreement as measures
-from bayes_raters.evaluation.agreement.intervals import LEVEL
+from bayes_raters.evaluation.agreement.delta_method import LEVEL
 from bayes_raters.evaluation.wording import counted
 from bayes_raters.report.plots import with_room
 from bayes_raters.report.section import Section, colours, rows, span

@@ -1,5 +1,5 @@
 """How far raters agree: kappas, Krippendorff's alpha, Gwet's AC1 and intraclass correlations."""
 
-from bayes_raters.evaluation.agreement.table import COEFFICIENTS, agreement
+from bayes_raters.evaluation.agreement.breakdown import COEFFICIENTS, agreement
 
 __all__ = ["COEFFICIENTS", "agreement"]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats
+from bayes_raters.common.arrays import Floats
 from bayes_raters.evaluation.agreement import kappas
+from bayes_raters.evaluation.agreement.delta_method import LEVEL, Disagreement, interval
 from bayes_raters.evaluation.agreement.icc import Anova
-from bayes_raters.evaluation.agreement.intervals import LEVEL, Disagreement, interval
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import NotApplicable, Scale
 

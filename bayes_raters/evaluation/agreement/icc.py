@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats, Ints, first_rows
-from bayes_raters.evaluation.agreement.intervals import LEVEL, Disagreement, interval
+from bayes_raters.common.arrays import Floats, Ints, first_rows
+from bayes_raters.evaluation.agreement.delta_method import LEVEL, Disagreement, interval
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import NotApplicable
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats
-from bayes_raters.evaluation.agreement.intervals import Disagreement
+from bayes_raters.common.arrays import Floats
+from bayes_raters.evaluation.agreement.delta_method import Disagreement
 from bayes_raters.evaluation.agreement.sample import Sample, summed_distances
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.common.arrays import Floats, Ints
 
 _DENSE_CELLS = 4_000_000
 

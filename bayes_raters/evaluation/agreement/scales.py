@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import option
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import option
 
 
 class NotApplicable(Exception):

@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats
-from bayes_raters.io.cells.ids import tidy_text
+from bayes_raters.common.arrays import Floats
+from bayes_raters.io.cells.id_column import tidy_text
 from bayes_raters.io.table import Table
 
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—", "?", ".")

@@ -2,7 +2,13 @@
 
 from dataclasses import replace
 
-from bayes_raters.io.exports.answers import Export, choose_column, columns_of, page_times, to_long
+from bayes_raters.io.exports.submissions import (
+    Export,
+    choose_column,
+    columns_of,
+    page_times,
+    to_long,
+)
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
 

@@ -8,8 +8,8 @@ from unicodedata import normalize
 
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.io.exports.answers import (
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.io.exports.submissions import (
     Export,
     choose_column,
     choose_question,

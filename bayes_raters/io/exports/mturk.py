@@ -8,9 +8,9 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from bayes_raters.io.cells.ids import tidy_text
-from bayes_raters.io.cells.times import read_seconds, read_timestamps
-from bayes_raters.io.exports.answers import (
+from bayes_raters.io.cells.id_column import tidy_text
+from bayes_raters.io.cells.time_columns import read_seconds, read_timestamps
+from bayes_raters.io.exports.submissions import (
     Export,
     choose_question,
     is_typed,

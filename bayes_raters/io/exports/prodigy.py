@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from bayes_raters.data.errors import InputError
-from bayes_raters.io.exports.answers import Export, columns_of, to_long
+from bayes_raters.common.errors import InputError
+from bayes_raters.io.exports.submissions import Export, columns_of, to_long
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from bayes_raters.io.exports.answers import Export
+from bayes_raters.io.exports.submissions import Export
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
 

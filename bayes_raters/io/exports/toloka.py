@@ -1,6 +1,6 @@
 """Toloka's assignments: a row per answer, with INPUT:, OUTPUT:, GOLDEN: and ASSIGNMENT: columns."""
 
-from bayes_raters.io.exports.answers import (
+from bayes_raters.io.exports.submissions import (
     Export,
     choose_question,
     columns_of,

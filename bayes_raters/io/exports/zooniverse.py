@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_raters.io.exports.answers import Export, choose_answers, columns_of, to_long
+from bayes_raters.io.exports.submissions import Export, choose_answers, columns_of, to_long
 from bayes_raters.io.layouts.nested import parsed
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table

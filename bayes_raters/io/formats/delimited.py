@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, option
+from bayes_raters.common.errors import InputError, option
 from bayes_raters.io.formats.grid import HEAD_ROWS, find_header, from_grid
 from bayes_raters.io.table import Table
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.io import limits
 from bayes_raters.io.cells.numerals import NUMBER
 from bayes_raters.io.names import is_unnamed, named, plain

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option
+from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.io.formats.grid import find_header, from_grid
 from bayes_raters.io.names import named, plain
 from bayes_raters.io.table import Table

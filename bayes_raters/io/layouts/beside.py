@@ -13,14 +13,14 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats, Ints, first_rows
-from bayes_raters.data.errors import listing, option
-from bayes_raters.data.ids import recode
-from bayes_raters.data.labels import locate
-from bayes_raters.io.attributes import Keyed, holds_lists
-from bayes_raters.io.cells.ids import codes_of, factorize
-from bayes_raters.io.features import refuse_answers
+from bayes_raters.common.arrays import Floats, Ints, first_rows
+from bayes_raters.common.errors import listing, option
+from bayes_raters.common.ids import recode
+from bayes_raters.common.labels import locate
+from bayes_raters.io.cells.id_column import codes_of, factorize
+from bayes_raters.io.item_features import refuse_answers
 from bayes_raters.io.joining import Coded, Sources, seats
+from bayes_raters.io.keyed import Keyed, holds_lists
 from bayes_raters.io.layouts.derived import is_statistic
 from bayes_raters.io.layouts.sheet import Sheet
 from bayes_raters.io.names import is_answer, is_bookkeeping, is_summary, mentions, named, words

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.io.cells.ids import with_joined_ids
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.io.cells.id_column import with_joined_ids
 from bayes_raters.io.joining import Coded, Sources
 from bayes_raters.io.layouts.long import read_long
 from bayes_raters.io.layouts.nested import unnest

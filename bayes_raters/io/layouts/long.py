@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints, first_rows
+from bayes_raters.common.arrays import Ints, first_rows
 from bayes_raters.io import limits
-from bayes_raters.io.cells.ids import codes_of, read_ids
-from bayes_raters.io.cells.labels import read_labels
-from bayes_raters.io.cells.times import read_seconds, read_timestamps
+from bayes_raters.io.cells.id_column import codes_of, read_ids
+from bayes_raters.io.cells.label_column import read_labels
+from bayes_raters.io.cells.time_columns import read_seconds, read_timestamps
 from bayes_raters.io.joining import Coded, Sources, seats
 from bayes_raters.io.layouts.beside import with_columns_beside
 from bayes_raters.io.layouts.nested import one_label_each

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option, setting
-from bayes_raters.io.cells.labels import split
+from bayes_raters.common.errors import InputError, listing, option, setting
+from bayes_raters.io.cells.label_column import split
 from bayes_raters.io.layouts.roles import HEAD
 from bayes_raters.io.layouts.sheet import Sheet
 from bayes_raters.io.names import mentions, named, numbered, plain, words

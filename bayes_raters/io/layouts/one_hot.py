@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, setting
+from bayes_raters.common.errors import InputError, setting
 from bayes_raters.io.layouts.roles import HEAD
 from bayes_raters.io.names import named
 from bayes_raters.io.options import Options

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools
-from bayes_raters.data.errors import InputError, listing, option, setting
-from bayes_raters.data.labels import locate
-from bayes_raters.io.cells.ids import codes_of, factorize
+from bayes_raters.common.arrays import Bools
+from bayes_raters.common.errors import InputError, listing, option, setting
+from bayes_raters.common.labels import locate
+from bayes_raters.io.cells.id_column import codes_of, factorize
 from bayes_raters.io.joining import Coded
 from bayes_raters.io.layouts.beside import is_prose, share_varying
 from bayes_raters.io.layouts.roles import HEAD

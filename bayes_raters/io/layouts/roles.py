@@ -5,8 +5,8 @@ from itertools import combinations
 
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.io.cells.ids import codes_of
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.io.cells.id_column import codes_of
 from bayes_raters.io.layouts.beside import is_prose, share_varying
 from bayes_raters.io.names import is_bookkeeping, named, plain
 from bayes_raters.io.options import Options

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools, Floats, Ints
-from bayes_raters.data.ids import recode
-from bayes_raters.data.labels import label_key
+from bayes_raters.common.arrays import Bools, Floats, Ints
+from bayes_raters.common.ids import recode
+from bayes_raters.common.labels import label_key
 from bayes_raters.io.cells.numerals import MISSING
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints, ranks
-from bayes_raters.data.errors import InputError, listing, option, setting
+from bayes_raters.common.arrays import Ints, ranks
+from bayes_raters.common.errors import InputError, listing, option, setting
 from bayes_raters.io import limits
-from bayes_raters.io.cells.ids import factorize, read_ids
-from bayes_raters.io.cells.labels import read_labels
+from bayes_raters.io.cells.id_column import factorize, read_ids
+from bayes_raters.io.cells.label_column import read_labels
 from bayes_raters.io.joining import Coded, Sources, seats
 from bayes_raters.io.layouts import beside
-from bayes_raters.io.layouts import panel as panels
+from bayes_raters.io.layouts import rater_columns as panels
 from bayes_raters.io.layouts.derived import derived
 from bayes_raters.io.layouts.roles import as_long
 from bayes_raters.io.layouts.sheet import Sheet

@@ -1,22 +1,20 @@
 """Ratings and items from files."""
 
-import logging
 from collections.abc import Hashable, Sequence
 from dataclasses import fields
 from os import PathLike
 from typing import Any
 
-from bayes_raters.data.errors import listing
 from bayes_raters.data.items import Items
-from bayes_raters.data.ratings import Ratings
-from bayes_raters.io.exports import read_export
-from bayes_raters.io.formats.files import existing, is_path, is_workbook, read_matrix, read_table
-from bayes_raters.io.formats.grid import refuse_second_header
-from bayes_raters.io.formats.workbooks import Workbook
-from bayes_raters.io.frames import ratings_of
-from bayes_raters.io.joining import Sources
+from bayes_raters.data.ratings import Ratings, assemble, sources_of
+from bayes_raters.io.formats.by_suffix import (
+    is_path,
+    read_matrix,
+    read_table,
+)
+from bayes_raters.io.opening import open_ratings
 from bayes_raters.io.options import Options
-from bayes_raters.io.table import Table, account
+from bayes_raters.io.table import account
 
 
 def read_ratings(
@@ -93,31 +91,8 @@ def read_ratings(
     """
     given = locals()
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
-    beside = {"items": items, "raters": raters, "gold": gold}
-    if is_path(ratings) and is_workbook(path := existing(ratings)):
-        book = Workbook.open(path, header)
-        table = book.table("ratings", sheet)
-        used = [book.sheet_named(kind) for kind, source in beside.items() if source is None]
-        sheets = [n for n in book.book.sheet_names if n not in used]
-        if others := [n for n in sheets if table.source not in (str(path), f"{path}, sheet {n!r}")]:
-            table.set_aside(f"the sheets {listing(others, 12)}", logging.INFO)
-        for kind, source in beside.items():
-            if source is None and book.sheet_named(kind):
-                # The ratings' own sheet may be called "raters".
-                other = read_table(path, kind)
-                beside[kind] = None if other.source == table.source else other
-    elif is_path(ratings):
-        table = read_table(ratings, "ratings", sheet, encoding, separator, header)
-    else:
-        table = Table.of(ratings, "ratings")
-    for kind, source in beside.items():
-        if is_path(source):
-            beside[kind] = read_table(source, kind, encoding=encoding)
-    sources = Sources(**beside, features=read_matrix(features) if is_path(features) else features)
-    table, options, tool = read_export(table, options)
-    if not tool:
-        refuse_second_header(table)
-    return ratings_of(table, options, sources, tool)
+    sources = sources_of(items, raters, gold, features)
+    return assemble(open_ratings(ratings, options, sources, sheet, separator, encoding))
 
 
 def read_items(

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.ids import spelling
-from bayes_raters.io.cells.ids import codes_of
-from bayes_raters.io.cells.times import read_timestamps
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.ids import spelling
+from bayes_raters.io.cells.id_column import codes_of
+from bayes_raters.io.cells.time_columns import read_timestamps
 from bayes_raters.io.layouts.beside import is_prose, joined_text, share_varying
 from bayes_raters.io.names import is_answer, is_bookkeeping, is_summary, named, plain, words
 from bayes_raters.io.options import Options

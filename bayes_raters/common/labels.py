@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.ids import spelling
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.ids import spelling
 
 
 def locate(values: pd.Index, labels: pd.Index) -> Ints:

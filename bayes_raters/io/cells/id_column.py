@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ids import recode
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.ids import recode
 from bayes_raters.io.table import Table
 
 _EXACT = 2**53  # Floats hold every integer up to this.

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError, listing, option, setting
-from bayes_raters.data.ids import recode, spelling
-from bayes_raters.data.labels import label_key, locate
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError, listing, option, setting
+from bayes_raters.common.ids import recode, spelling
+from bayes_raters.common.labels import label_key, locate
 from bayes_raters.io import limits
-from bayes_raters.io.cells.ids import commonest_spellings, factorize, whole
+from bayes_raters.io.cells.id_column import commonest_spellings, factorize, whole
 from bayes_raters.io.cells.numerals import MISSING, NUMBER, parse
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table

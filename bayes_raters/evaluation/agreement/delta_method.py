@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats
+from bayes_raters.common.arrays import Floats
 
 LEVEL = 0.95
 """The confidence level of every interval."""

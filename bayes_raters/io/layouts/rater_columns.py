@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option, setting
-from bayes_raters.data.labels import label_key
+from bayes_raters.common.errors import InputError, listing, option, setting
+from bayes_raters.common.labels import label_key
 from bayes_raters.io.cells.numerals import MISSING
 from bayes_raters.io.layouts.beside import as_numbers, is_prose
 from bayes_raters.io.layouts.derived import derived

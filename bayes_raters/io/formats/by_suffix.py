@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.paths import user_path
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.paths import user_path
 from bayes_raters.io import limits
 from bayes_raters.io.formats.delimited import read_delimited
 from bayes_raters.io.formats.grid import refuse_second_header
-from bayes_raters.io.formats.records import read_json
+from bayes_raters.io.formats.json_tables import read_json
 from bayes_raters.io.formats.workbooks import WORKBOOKS, Workbook
 from bayes_raters.io.names import named
 from bayes_raters.io.table import Table

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools, first_rows
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ids import spelling
-from bayes_raters.io.cells.ids import (
+from bayes_raters.common.arrays import Bools, first_rows
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.ids import spelling
+from bayes_raters.io.cells.id_column import (
     codes_of,
     commonest_spellings,
     read_ids,
@@ -18,7 +18,7 @@ from bayes_raters.io.cells.ids import (
     with_joined_ids,
 )
 from bayes_raters.io.cells.numerals import read_numbers
-from bayes_raters.io.cells.times import as_seconds
+from bayes_raters.io.cells.time_columns import as_seconds
 from bayes_raters.io.names import is_unnamed, named, plain
 from bayes_raters.io.table import Table
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Bools
-from bayes_raters.data.errors import InputError, listing, option
-from bayes_raters.data.items import Items
+from bayes_raters.common.arrays import Bools
+from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.io import limits
-from bayes_raters.io.attributes import Keyed, categories, typed
-from bayes_raters.io.cells.ids import factorize, tidy_text
+from bayes_raters.io.cells.id_column import factorize, tidy_text
+from bayes_raters.io.findings import FoundItems
+from bayes_raters.io.keyed import Keyed, categories, typed
 from bayes_raters.io.names import is_answer, named
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
@@ -30,7 +30,7 @@ def items_table(source: Any, features: Any) -> tuple[Table, Any]:
     return Table.of(source, "items"), features
 
 
-def to_items(items: Keyed, features: Any, options: Options) -> Items:
+def to_items(items: Keyed, features: Any, options: Options) -> FoundItems:
     """The items of a keyed table, with any matrix of `features`."""
     table, ids, kept = items
     text, group = table.find("text", options.text), table.find("group", options.group)
@@ -49,7 +49,7 @@ def to_items(items: Keyed, features: Any, options: Options) -> Items:
         if shared := list(frame.columns.intersection(dense.columns)):
             raise InputError(f"features= repeats the columns {listing(shared)}. Give each once.")
         frame = pd.concat([frame, dense], axis=1)
-    return Items(
+    return FoundItems(
         frame,
         None if text is None else _text(table, text, ids),
         None if group is None else _groups(table, group, ids),

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.model import require_ratings
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError, listing, option
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.agreement.coefficients import COEFFICIENTS, measure
 from bayes_raters.evaluation.agreement.sample import Sample

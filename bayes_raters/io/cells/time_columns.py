@@ -7,9 +7,9 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import listing, option
-from bayes_raters.io.cells.ids import tidy_text
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import listing, option
+from bayes_raters.io.cells.id_column import tidy_text
 from bayes_raters.io.cells.numerals import MISSING, NUMBER, read_numbers
 from bayes_raters.io.table import Table
 
