@@ -17,9 +17,9 @@ import pandas as pd
 import bayes_raters as br
 from bayes_raters.base.scores import majority
 from bayes_raters.data.items import Items
-from bayes_raters.evaluation.answers import Answer
-from bayes_raters.evaluation.baselines import CommonestLabel
-from bayes_raters.evaluation.intervals import SCORES, jackknife
+from bayes_raters.evaluation.jackknife import SCORES, jackknife
+from bayes_raters.evaluation.predictions import Answer
+from bayes_raters.evaluation.rivals.baselines import CommonestLabel
 from benchmarks.common import show
 
 RATERS, FEATURES, PANEL = 6, 6, 3

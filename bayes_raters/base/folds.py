@@ -11,30 +11,27 @@ from bayes_raters.data.ratings import Ratings
 
 
 def item_folds(data: Ratings, folds: int | None, random_seed: int | None = 0) -> list[Ints]:
-    """The positions of the rated items that each fold holds out.
+    """The positions of the rated items that each fold holds out, for tuning inside a fit.
 
-    With groups these are the folds of scikit-learn's ``GroupKFold``, and otherwise those of
-    ``KFold(shuffle=True)``, without the second that it takes to import. ``folds=None``, or more
-    folds than there are `item_units`, leaves one unit out at a time.
+    The `item_units` are dealt to the folds, largest first and otherwise at random. ``folds=None``,
+    or more folds than there are units, leaves one unit out at a time.
     """
+    unit = item_units(data)
+    sizes, count = np.bincount(unit), fold_count(unit, folds)
+    fold = np.arange(len(sizes))
+    if count < len(sizes):
+        order = np.lexsort((np.random.default_rng(random_seed).random(len(sizes)), -sizes))
+        fold[order] = fold % count
+    return [data.rated[fold[unit] == number] for number in range(count)]
+
+
+def fold_count(unit: Ints, folds: int | None) -> int:
+    """How many of the `folds` asked for these `item_units` can fill."""
     if folds is not None and (not isinstance(folds, Integral) or folds < 2):
         raise InputError(f"folds is {folds!r}: give 2 or more, or None to leave one group out.")
-    unit = item_units(data)
-    sizes = np.bincount(unit)
-    if len(sizes) < 2:
+    if (units := int(unit.max(initial=-1)) + 1) < 2:
         raise InputError("Cross-validation needs at least 2 different rated items. Add ratings.")
-    fold = np.arange(len(sizes))
-    count = len(sizes) if folds is None else min(folds, len(sizes))
-    if count < len(sizes) and has_groups(data):
-        loads = np.zeros(count, np.intp)
-        for group in np.argsort(sizes, kind="stable")[::-1]:
-            fold[group] = loads.argmin()
-            loads[fold[group]] += sizes[group]
-    elif count < len(sizes):
-        shuffled = np.random.RandomState(random_seed).permutation(len(sizes))
-        for number, units in enumerate(np.array_split(shuffled, count)):
-            fold[units] = number
-    return [data.rated[fold[unit] == number] for number in range(count)]
+    return units if folds is None else min(folds, units)
 
 
 def has_groups(data: Ratings) -> bool:

@@ -11,7 +11,7 @@ from bayes_raters.base.scores import leaders, majority
 from bayes_raters.data.arrays import Bools, Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.answers import Answer, held_out_rows
+from bayes_raters.evaluation.predictions import Answer, held_out_rows
 from bayes_raters.evaluation.splits import Split
 
 

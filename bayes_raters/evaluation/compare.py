@@ -8,13 +8,12 @@ from bayes_raters.base.panels import one_sided
 from bayes_raters.catalogue import read_model
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.answers import item_answer, rating_answer
-from bayes_raters.evaluation.baselines import Baseline, CommonestLabel
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.checks import prepared
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
 from bayes_raters.evaluation.loop import cross_validate
-from bayes_raters.evaluation.splits import choose_task, make_splits
+from bayes_raters.evaluation.predictions import item_answer, rating_answer
+from bayes_raters.evaluation.rivals.baselines import Baseline, CommonestLabel
+from bayes_raters.evaluation.splits import choose_task, make_splits, prepared
 
 type Models = Mapping[str, Any] | Iterable[Any]
 

@@ -17,16 +17,16 @@ from bayes_raters.base.scores import majority
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.answers import Answer
-from bayes_raters.evaluation.baselines import frequencies
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.intervals import (
+from bayes_raters.evaluation.jackknife import (
     SCORES,
     Difference,
     Jackknife,
     jackknife,
     shared_training,
 )
+from bayes_raters.evaluation.predictions import Answer
+from bayes_raters.evaluation.rivals.baselines import frequencies
 from bayes_raters.evaluation.splits import as_rated
 from bayes_raters.evaluation.wording import for_notebook, in_words, paragraph
 

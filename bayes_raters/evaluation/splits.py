@@ -1,15 +1,17 @@
 """What each fold shows a model, and what it then asks about."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.folds import item_folds, text_codes
-from bayes_raters.base.model import require_choice, require_count
+from bayes_raters.base.folds import fold_count, has_groups, item_units, text_codes
+from bayes_raters.base.model import is_number, require_choice, require_count, require_ratings
 from bayes_raters.data.arrays import Bools, Floats, Ints, ranks
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.votes.times import durations
 
 TASKS = ("new_items", "rated_items")
 TARGETS = ("majority", "gold", "ratings")
@@ -35,6 +37,16 @@ class Split:
     items: Ints
     evidence: Floats
     new: bool
+
+
+def prepared(data: Ratings, random_seed: int | None) -> Ratings:
+    """The ratings, checked, with durations fixed before holding some out would lengthen them."""
+    require_ratings(data)
+    if random_seed is not None and not (
+        isinstance(random_seed, Integral) and is_number(random_seed, 0, 2**32 - 1)
+    ):
+        raise InputError(f"random_seed is {random_seed!r}: give a whole number from 0 to 2³² − 1.")
+    return data if data.timestamp is None else replace(data, seconds=durations(data))
 
 
 def choose_task(data: Ratings, task: str | None, target: str) -> str:
@@ -77,6 +89,20 @@ def make_splits(
     start[order] = np.cumsum(dealt[order]) - dealt[order]
     fold = np.where(panel[data.item] > 1, (start[data.item] + seat) % folds, -1)
     return [held_out_ratings(data, fold != n, fold == n) for n in np.unique(fold[fold >= 0])]
+
+
+def scoring_folds(data: Ratings, folds: int | None, random_seed: int | None = 0) -> list[Ints]:
+    """The rated items that each fold holds out, as scikit-learn's splitters choose them."""
+    from sklearn.model_selection import GroupKFold, KFold
+
+    unit = item_units(data)
+    count, units = fold_count(unit, folds), np.arange(unit.max() + 1)
+    if count == len(units):
+        return [data.rated[unit == number] for number in units]
+    if has_groups(data):
+        return [data.rated[out] for _, out in GroupKFold(count).split(unit, groups=unit)]
+    splitter = KFold(count, shuffle=True, random_state=random_seed)
+    return [data.rated[np.isin(unit, out)] for _, out in splitter.split(units)]
 
 
 def keeping(data: Ratings, rows: Bools) -> Ratings:
@@ -127,7 +153,7 @@ def _new_item_splits(
 ) -> list[Split]:
     pool = data.rated if gold is None else np.union1d(data.rated, np.flatnonzero(gold >= 0))
     text, splits = text_codes(data), []
-    for items in item_folds(as_rated(data, pool), folds, random_seed):
+    for items in scoring_folds(as_rated(data, pool), folds, random_seed):
         # A text that two groups share would otherwise be learned from one and scored in the other.
         hidden = np.isin(text, text[items]) & (text >= 0)
         hidden[items] = True

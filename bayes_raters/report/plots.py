@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from bayes_raters.data.arrays import Floats
-from bayes_raters.evaluation.intervals import wilson
+from bayes_raters.evaluation.jackknife import wilson
 from bayes_raters.report.style import COLOURS, GREY, count_ticks, new_figure, series_style
 
 MOST_POINTS = 2_000

@@ -14,10 +14,10 @@ from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
-from bayes_raters.evaluation.mrcl_study import MRCLStudy
-from bayes_raters.evaluation.sparse_labelling import SparseLabelling
-from bayes_raters.evaluation.study import Study
-from bayes_raters.evaluation.weighted_vote_study import VOTES, WeightedVoteStudy
+from bayes_raters.evaluation.studies.mrcl_study import MRCLStudy
+from bayes_raters.evaluation.studies.sparse_labelling import SparseLabelling
+from bayes_raters.evaluation.studies.study_result import Study
+from bayes_raters.evaluation.studies.weighted_vote_study import VOTES, WeightedVoteStudy
 from bayes_raters.report.style import (
     COLOURS,
     GREY,

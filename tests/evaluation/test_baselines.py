@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import bayes_raters as br
-from bayes_raters.evaluation import ridge
+from bayes_raters.evaluation.rivals import learners
 
 # Recent releases of scikit-learn rename the penalty, and warn of it.
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 @pytest.fixture
 def free_intercept(monkeypatch):
-    monkeypatch.setattr(ridge, "INTERCEPT_SD", 1e4)
+    monkeypatch.setattr(learners, "INTERCEPT_SD", 300)
 
 
 def peer(penalty):
@@ -29,12 +29,14 @@ def scaled(data):
 
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("shape", [(80, 5), (30, 100), (1050, 1100)])
-def test_the_ridge_solver_matches_scikit_learn(shape, classes, free_intercept):
+def test_the_ridge_matches_a_plain_logistic_regression(shape, classes, free_intercept):
     rng = np.random.default_rng(0)
     x = rng.standard_normal(shape) if shape[0] < 100 else random_array(shape, rng=rng).tocsr()
     y = np.arange(shape[0]) % 5 % classes
-    found = ridge.fit_ridge(x, np.eye(classes, dtype=int)[y], 0.5).predict_proba(x * 0.7)
-    assert_allclose(found, peer(0.5).fit(x, y).predict_proba(x * 0.7), atol=1e-5)
+    found = learners.fit_ridges([(x, np.eye(classes, dtype=int)[y])], [0.5])[0]
+    assert_allclose(
+        found.predict_proba(x * 0.7), peer(0.5).fit(x, y).predict_proba(x * 0.7), atol=1e-5
+    )
 
 
 def test_tuning_finds_the_penalty_of_least_held_out_log_loss(free_intercept):
@@ -45,8 +47,8 @@ def test_tuning_finds_the_penalty_of_least_held_out_log_loss(free_intercept):
         fits = {n: peer(penalty).fit(x[fold != n], y[fold != n]) for n in range(3)}
         return sum(log_loss(y[fold == n], f.predict_proba(x[fold == n])) for n, f in fits.items())
 
-    best = peer(min(ridge.PENALTIES[:12], key=held_out)).fit(x, y)
-    (found,) = ridge.tune_ridges([(x, np.eye(2, dtype=int)[y], fold)])
+    best = peer(min(learners.PENALTIES[:12], key=held_out)).fit(x, y)
+    (found,) = learners.tune_ridges([(x, np.eye(2, dtype=int)[y])], fold)
     assert_allclose(found.predict_proba(x), best.predict_proba(x), atol=2e-3)
 
 

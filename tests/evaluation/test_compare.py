@@ -246,7 +246,7 @@ def test_a_dask_cluster_gives_the_same_numbers(data):
         joblib.parallel_config(backend="dask"),
     ):
         table = br.compare(data, models=QUICK, n_jobs=-1).table
-        worked = client.run(lambda: "bayes_raters.evaluation.ridge" in sys.modules)
+        worked = client.run(lambda: "bayes_raters.evaluation.rivals.learners" in sys.modules)
     assert any(worked.values())
     assert table.equals(br.compare(data, models=QUICK).table)
 

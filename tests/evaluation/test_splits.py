@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupKFold, KFold
 
 import bayes_raters as br
 from bayes_raters.base.folds import item_folds
-from bayes_raters.evaluation.splits import make_splits
+from bayes_raters.evaluation.splits import make_splits, scoring_folds
 
 
 def simulated(**columns):
@@ -26,12 +26,22 @@ def test_folds_are_those_of_scikit_learn(seed, folds):
         (simulated(group=group), GroupKFold(folds), {"groups": group}),
     ]:
         expected = [test.tolist() for _, test in splitter.split(group, **extra)]
-        assert [fold.tolist() for fold in item_folds(data, folds, seed)] == expected
+        assert [fold.tolist() for fold in scoring_folds(data, folds, seed)] == expected
+
+
+@given(seed=st.integers(0, 1000), folds=st.integers(2, 6))
+def test_tuning_folds_keep_groups_whole_and_differ_by_at_most_the_largest(seed, folds):
+    group = np.random.default_rng(seed).integers(9, size=63)
+    found = item_folds(simulated(group=group), folds, seed)
+    assert sorted(np.concatenate(found)) == list(range(63))
+    assert sum(len(set(group[fold])) for fold in found) == len(set(group))
+    assert np.ptp([len(fold) for fold in found]) <= np.bincount(group).max()
 
 
 @pytest.mark.parametrize("folds", [None, 10])
-def test_with_more_folds_than_groups_each_group_is_left_out(folds):
-    found = item_folds(simulated(group=np.arange(63) % 3), folds)
+@pytest.mark.parametrize("split", [item_folds, scoring_folds])
+def test_with_more_folds_than_groups_each_group_is_left_out(folds, split):
+    found = split(simulated(group=np.arange(63) % 3), folds)
     assert [set(fold % 3) for fold in found] == [{0}, {1}, {2}]
 
 

@@ -8,8 +8,8 @@ from sklearn import metrics
 
 import bayes_raters as br
 from bayes_raters.data.items import Items
-from bayes_raters.evaluation.mrcl_study import paper_baselines
-from bayes_raters.evaluation.tuning import Tuned
+from bayes_raters.evaluation.studies.mrcl_study import paper_baselines
+from bayes_raters.evaluation.studies.tuned import Tuned
 
 PAPER = br.MRCL.paper(rho0=[0.01, 1], rho1=0.01, min_ratings=1)
 QUICK = {"models": [PAPER], "baselines": ["logistic"]}

@@ -12,8 +12,8 @@ from openpyxl import Workbook
 
 import bayes_raters as br
 from bayes_raters.cli import main
-from bayes_raters.evaluation.answers import Answer
 from bayes_raters.evaluation.cases import Cases
+from bayes_raters.evaluation.predictions import Answer
 from bayes_raters.report import on_comparison, on_fit, on_raters, on_ratings
 from bayes_raters.report.outliers import Colleagues
 

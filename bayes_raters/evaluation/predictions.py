@@ -12,7 +12,7 @@ from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError, listing
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.baselines import Baseline, BaselineFit
+from bayes_raters.evaluation.rivals.baselines import Baseline, BaselineFit
 from bayes_raters.evaluation.splits import Split
 
 

@@ -10,15 +10,15 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.folds import item_folds
 from bayes_raters.base.model import is_number, require_choice
 from bayes_raters.base.scores import leaders, majority
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.encoding import Encoder
-from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.ridge import fit_ridge, tune_ridges
+from bayes_raters.evaluation.rivals.learners import Classifier, fit_ridges, tune_ridges
+from bayes_raters.evaluation.splits import scoring_folds
 
 LEARNERS = ("logistic", "forest", "boosting")
 
@@ -98,16 +98,16 @@ class Baseline:
         return BaselineFit(self, data, encoder, self._members(data, x, tasks))
 
     def _members(self, data: Ratings, x: Any, tasks: list[tuple[Ints, Ints]]) -> list[Any]:
+        problems = [(x[rows], counts) for rows, counts in tasks]
         if self.learner != "logistic":
-            return [_Trees.grow(self._estimator(), x[rows], counts) for rows, counts in tasks]
+            return [Classifier.learn(self._estimator(), *problem) for problem in problems]
         if "rho" in self.settings:
-            rho = self.settings["rho"]
-            return [fit_ridge(x[rows], counts, 2 * rho * counts.sum()) for rows, counts in tasks]
+            return fit_ridges(problems, [2 * self.settings["rho"] * c.sum() for _, c in tasks])
         fold = np.zeros(len(data.items), np.intp)
         with suppress(InputError):  # With one item, all penalties tie and the strongest is used.
-            for number, held_out in enumerate(item_folds(data, 5)):
+            for number, held_out in enumerate(scoring_folds(data, 5)):
                 fold[held_out] = number
-        return tune_ridges([(x[rows], counts, fold[data.rated[rows]]) for rows, counts in tasks])
+        return tune_ridges(problems, fold[data.rated[np.concatenate([r for r, _ in tasks])]])
 
     def _estimator(self) -> Any:
         from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
@@ -192,35 +192,6 @@ class _Commonest:
 
     def predict_ratings(self, data: Ratings) -> Floats:
         return np.tile(frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
-
-
-@dataclass(frozen=True, eq=False)
-class _Trees:
-    """A scikit-learn classifier that answers for every label, seen or not."""
-
-    estimator: Any
-    shares: Floats
-
-    @classmethod
-    def grow(cls, estimator: Any, x: Any, counts: Ints) -> _Trees:
-        totals = counts.sum(axis=0)
-        if np.count_nonzero(totals) < 2 or not x.shape[1]:
-            return cls(None, totals / totals.sum())
-        row, label = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(totals))
-        return cls(estimator.fit(_for_trees(x[row]), label), totals / totals.sum())
-
-    def predict_proba(self, x: Any) -> Floats:
-        proba = np.tile(self.shares, (x.shape[0], 1))
-        if self.estimator is not None:
-            proba[:, self.estimator.classes_] = self.estimator.predict_proba(_for_trees(x))
-        return proba
-
-
-def _for_trees(x: Any) -> Any:
-    """scikit-learn's trees refuse the 64-bit indices that SciPy's sparse arrays may have."""
-    if isinstance(x, np.ndarray):
-        return x
-    return type(x)((x.data, x.indices.astype(np.int32), x.indptr.astype(np.int32)), shape=x.shape)
 
 
 def _settled(support: np.ndarray) -> Ints:

@@ -15,23 +15,23 @@ from bayes_raters.base.scores import macro, macro_f1
 from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.answers import both_answers, item_answer
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.checks import prepared
 from bayes_raters.evaluation.compare import Models, default_models
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison
 from bayes_raters.evaluation.loop import cross_validate
-from bayes_raters.evaluation.mrcl_study import paper_baselines, study_models
-from bayes_raters.evaluation.significance import paper_test
+from bayes_raters.evaluation.predictions import both_answers, item_answer
 from bayes_raters.evaluation.splits import (
     Split,
     choose_task,
     held_out_ratings,
     keeping,
     make_splits,
+    prepared,
     shuffled_seats,
 )
-from bayes_raters.evaluation.study import Study, scores_by
+from bayes_raters.evaluation.studies.mrcl_study import paper_baselines, study_models
+from bayes_raters.evaluation.studies.significance import paper_test
+from bayes_raters.evaluation.studies.study_result import Study, scores_by
 
 PANELS = (1, 2, 3, 4, 5, 7, 10, 15, 20)
 DRAWS = 30

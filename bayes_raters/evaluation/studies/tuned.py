@@ -11,9 +11,9 @@ from bayes_raters.base.scores import macro_f1, majority
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.answers import item_answer
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.loop import cross_validate
+from bayes_raters.evaluation.predictions import item_answer
 from bayes_raters.evaluation.splits import make_splits
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.scores import macro, scores_from_totals
 from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.evaluation.answers import Answer
+from bayes_raters.evaluation.predictions import Answer
 
 SCORES = ("consensus_loss", "macro_f1", "log_loss", "brier")
 LEAST_PROBABILITY = 1e-4

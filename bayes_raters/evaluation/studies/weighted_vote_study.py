@@ -15,13 +15,12 @@ from bayes_raters.data.arrays import Ints
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.checks import prepared
 from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.loop import cross_validate
-from bayes_raters.evaluation.splits import Split, make_splits
-from bayes_raters.evaluation.study import Study
-from bayes_raters.evaluation.tuning import Tuned
+from bayes_raters.evaluation.splits import Split, make_splits, prepared
+from bayes_raters.evaluation.studies.study_result import Study
+from bayes_raters.evaluation.studies.tuned import Tuned
 from bayes_raters.votes.majority import MajorityVote
 from bayes_raters.votes.weighted import WeightedVote, WeightedVoteFit
 

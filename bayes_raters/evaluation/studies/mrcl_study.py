@@ -16,18 +16,17 @@ from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.base.scores import class_scores, macro
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.answers import Answer, both_answers
-from bayes_raters.evaluation.baselines import LEARNERS, Baseline
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.checks import prepared
 from bayes_raters.evaluation.compare import Models, named_models
 from bayes_raters.evaluation.comparison import Comparison
-from bayes_raters.evaluation.intervals import Jackknife
+from bayes_raters.evaluation.jackknife import Jackknife
 from bayes_raters.evaluation.loop import cross_validate
-from bayes_raters.evaluation.significance import paper_test
-from bayes_raters.evaluation.splits import Split, choose_task, make_splits
-from bayes_raters.evaluation.study import Study, metrics, scores_by
-from bayes_raters.evaluation.tuning import Tuned
+from bayes_raters.evaluation.predictions import Answer, both_answers
+from bayes_raters.evaluation.rivals.baselines import LEARNERS, Baseline
+from bayes_raters.evaluation.splits import Split, choose_task, make_splits, prepared
+from bayes_raters.evaluation.studies.significance import paper_test
+from bayes_raters.evaluation.studies.study_result import Study, metrics, scores_by
+from bayes_raters.evaluation.studies.tuned import Tuned
 from bayes_raters.mrcl.paper import PaperMRCL
 
 PAPER_GRIDS: dict[str, dict[str, list[Any]]] = {

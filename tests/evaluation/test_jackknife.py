@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from bayes_raters.evaluation.answers import Answer
-from bayes_raters.evaluation.intervals import jackknife
-from bayes_raters.evaluation.significance import anderson_darling, paper_test
+from bayes_raters.evaluation.jackknife import jackknife
+from bayes_raters.evaluation.predictions import Answer
+from bayes_raters.evaluation.studies.significance import anderson_darling, paper_test
 
 
 def loss(wrong, unit):

@@ -1,0 +1,1 @@
+"""The study designs of the papers, on any ratings."""
