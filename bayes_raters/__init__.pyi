@@ -1,6 +1,6 @@
-from .base.diagnostics import ConvergenceWarning as ConvergenceWarning
 from .base.fit import Fit as Fit
 from .base.model import Model as Model
+from .base.nuts.diagnostics import ConvergenceWarning as ConvergenceWarning
 from .catalogue import load as load
 from .catalogue import read_model as read_model
 from .common.errors import InputError as InputError

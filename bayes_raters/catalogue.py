@@ -72,6 +72,6 @@ def load(path: str | PathLike[str]) -> Fit:
     >>> len(br.load(path).consensus())
     20
     """
-    from bayes_raters.base.saving import read_fit
+    from bayes_raters.base.saving.netcdf import read_fit
 
     return read_fit(path, model_type)

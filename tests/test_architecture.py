@@ -82,7 +82,7 @@ def test_a_map_fit_loads_no_heavy_library(model):
 def test_sampling_works_where_no_compiled_code_can_be_kept(monkeypatch):
     from numba.core import caching
 
-    from bayes_raters.base.compiled import kernel
+    from bayes_raters.base.nuts.compiled import kernel
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
     assert kernel(lambda x: 2 * x)(21) == 42

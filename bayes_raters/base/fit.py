@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.diagnostics import ConvergenceWarning, Diagnostics, diagnose
 from bayes_raters.base.model import Model, as_html
+from bayes_raters.base.nuts.diagnostics import ConvergenceWarning, Diagnostics, diagnose
 from bayes_raters.base.scores import majority
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.errors import InputError
@@ -114,7 +114,7 @@ class Fit(ABC):
     @cached_property
     def idata(self) -> xr.DataTree:
         """The fit as ArviZ takes it. A sampled fit has the log likelihood of each item."""
-        from bayes_raters.base.idata import to_idata
+        from bayes_raters.base.workflow.idata import to_idata
 
         return to_idata(self)
 
@@ -123,7 +123,7 @@ class Fit(ABC):
 
         Labels are given as their positions in ``data.labels``, which ArviZ's plots need.
         """
-        from bayes_raters.base.idata import with_predictive
+        from bayes_raters.base.workflow.idata import with_predictive
 
         if not self.sampled:
             raise InputError("Predictive checks need draws: use the model's sample, not its fit.")
@@ -138,7 +138,7 @@ class Fit(ABC):
 
         An existing file is replaced only once the new one is whole.
         """
-        from bayes_raters.base.saving import write_fit
+        from bayes_raters.base.saving.netcdf import write_fit
 
         write_fit(self, path)
 

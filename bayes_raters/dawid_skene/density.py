@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_raters.base.algebra import (
+from bayes_raters.base.nuts.algebra import (
     Index,
     Matrix,
     Table,

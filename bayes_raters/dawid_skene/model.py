@@ -179,7 +179,7 @@ class DawidSkene(Model):
         >>> br.DawidSkene().sample(data, random_seed=0).posterior["confusion"].shape
         (4, 1000, 4, 2, 2)
         """
-        from bayes_raters.base.nuts import Nuts
+        from bayes_raters.base.nuts.sampler import Nuts
         from bayes_raters.dawid_skene.sampling import draw
 
         nuts = Nuts(

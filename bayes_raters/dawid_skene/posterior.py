@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.sparse import csr_array
 
-from bayes_raters.base.algebra import softmax
+from bayes_raters.base.nuts.algebra import softmax
 from bayes_raters.base.panels import called_in, indicators
 from bayes_raters.data.arrays import Bools, Floats
 from bayes_raters.dawid_skene import density as d

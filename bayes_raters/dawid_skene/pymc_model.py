@@ -10,8 +10,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.linalg import helmert
 
-from bayes_raters.base.groups import LABEL_DIM
 from bayes_raters.base.panels import called_in
+from bayes_raters.base.workflow.groups import LABEL_DIM
 from bayes_raters.dawid_skene import priors
 from bayes_raters.dawid_skene.equations import level_shares
 from bayes_raters.dawid_skene.inputs.knowledge import prior_answers

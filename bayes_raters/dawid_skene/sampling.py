@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from bayes_raters.base import records
-from bayes_raters.base.algebra import Matrix
-from bayes_raters.base.nuts import Nuts, status
-from bayes_raters.base.records import Record, allow_compiling, loader, source_version
+from bayes_raters.base.nuts import structs
+from bayes_raters.base.nuts.algebra import Matrix
+from bayes_raters.base.nuts.sampler import Nuts, status
+from bayes_raters.base.nuts.structs import Record, allow_compiling, loader, source_version
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.arrays import Floats
 from bayes_raters.dawid_skene import density, equations, priors
@@ -90,5 +90,5 @@ def _callback(version: int) -> Callable[..., int]:
     return callback
 
 
-callback = _callback(source_version(density, equations, patterns, priors, records))
+callback = _callback(source_version(density, equations, patterns, priors, structs))
 """The log posterior and its gradient, with nutpie's signature."""

@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logit
 
-from bayes_raters.base.algebra import flip, softmax
-from bayes_raters.base.diagnostics import ConvergenceWarning
+from bayes_raters.base.nuts.algebra import flip, softmax
+from bayes_raters.base.nuts.diagnostics import ConvergenceWarning
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.data.arrays import Floats
 from bayes_raters.dawid_skene import density as d

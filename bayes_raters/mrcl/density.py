@@ -20,11 +20,11 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from bayes_raters.base.compiled import OPTIONS, floats, ints, kernel, pointer, singles
-from bayes_raters.base.nuts import status
+from bayes_raters.base.nuts.compiled import OPTIONS, floats, ints, kernel, pointer, singles
+from bayes_raters.base.nuts.sampler import status
+from bayes_raters.base.nuts.vectors import add, combine, dot, project, sum_log
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.mrcl.likelihoods import Likelihood
-from bayes_raters.mrcl.vectors import add, combine, dot, project, sum_log
 
 # Positions among the packed arrays: first the model's, then a run for each channel.
 LEARNED, PRIOR, UNIT, TARGET, OBSERVED, OFFSETS, ITEM, RATER_START, MODEL_ARRAYS = range(9)

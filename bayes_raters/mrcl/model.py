@@ -144,7 +144,7 @@ class MRCL(Model):
         Without `draws`, each chain keeps 2,000. If the scales then have not mixed, the chains run
         again for four times as long, and keep every fourth draw.
         """
-        from bayes_raters.base.nuts import Nuts
+        from bayes_raters.base.nuts.sampler import Nuts
         from bayes_raters.mrcl.sampling import sample_designs
 
         nuts = Nuts(

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bayes_raters.base.compiled import Packed
-from bayes_raters.base.diagnostics import diagnose
-from bayes_raters.base.nuts import Nuts
+from bayes_raters.base.nuts.compiled import Packed
+from bayes_raters.base.nuts.diagnostics import diagnose
+from bayes_raters.base.nuts.sampler import Nuts
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_raters.base.diagnostics import ConvergenceWarning
+from bayes_raters.base.nuts.diagnostics import ConvergenceWarning
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl.design import Coefficients, Design
 from bayes_raters.mrcl.overlap import Overlap

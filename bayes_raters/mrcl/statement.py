@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.sparse as ps
 import pytensor.tensor as pt
 
-from bayes_raters.base.groups import LABEL_DIM
+from bayes_raters.base.workflow.groups import LABEL_DIM
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.columns import Columns

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_raters.base.compiled import Packed
+from bayes_raters.base.nuts.compiled import Packed
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl import density
 from bayes_raters.mrcl.design import Coefficients, Design, embed

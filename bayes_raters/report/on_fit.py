@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from bayes_raters.base.fit import Fit
+from bayes_raters.base.nuts.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from bayes_raters.evaluation.wording import in_words
 from bayes_raters.mrcl.fit import MRCLFit
 from bayes_raters.report.plots import plot_trace, with_room

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrM
 
 from bayes_raters.data.arrays import Floats
 from bayes_raters.evaluation.jackknife import wilson
-from bayes_raters.report.style import COLOURS, GREY, count_ticks, new_figure, series_style
+from bayes_raters.base.plots.style import COLOURS, GREY, count_ticks, new_figure, series_style
 
 MOST_POINTS = 2_000
 

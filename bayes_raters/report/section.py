@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
 
+from bayes_raters.base.plots.style import label_colours
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.report.style import label_colours
 
 
 @dataclass(frozen=True)

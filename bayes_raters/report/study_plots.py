@@ -18,7 +18,7 @@ from bayes_raters.evaluation.studies.mrcl_study import MRCLStudy
 from bayes_raters.evaluation.studies.sparse_labelling import SparseLabelling
 from bayes_raters.evaluation.studies.study_result import Study
 from bayes_raters.evaluation.studies.weighted_vote_study import VOTES, WeightedVoteStudy
-from bayes_raters.report.style import (
+from bayes_raters.base.plots.style import (
     COLOURS,
     GREY,
     SEQUENTIAL,

@@ -26,7 +26,7 @@ def weigh(
 
 @cache
 def _compiled() -> Any:
-    from bayes_raters.base.compiled import kernel
+    from bayes_raters.base.nuts.compiled import kernel
 
     return kernel(_walk)
 

@@ -2,7 +2,7 @@ import arviz as az
 import numpy as np
 import pytest
 
-from bayes_raters.base.diagnostics import diagnose
+from bayes_raters.base.nuts.diagnostics import diagnose
 
 CALM = {"diverging": np.zeros((4, 1000), bool)}
 

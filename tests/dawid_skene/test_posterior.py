@@ -10,8 +10,8 @@ from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime
 
 import bayes_raters as br
-from bayes_raters.base.nuts import evaluate
-from bayes_raters.base.records import Record
+from bayes_raters.base.nuts.sampler import evaluate
+from bayes_raters.base.nuts.structs import Record
 from bayes_raters.dawid_skene import density, priors, sampling, search
 from bayes_raters.dawid_skene.results.parameters import KINDS, name_values
 from benchmarks.calibration.dawid_skene import components

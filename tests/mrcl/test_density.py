@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import bayes_raters as br
-from bayes_raters.base.compiled import Packed
-from bayes_raters.base.nuts import evaluate
+from bayes_raters.base.nuts.compiled import Packed
+from bayes_raters.base.nuts.sampler import evaluate
 from bayes_raters.mrcl.density import density_for, unfold
 from bayes_raters.mrcl.posterior import name_coefficients
 from bayes_raters.mrcl.transport import Transport

@@ -157,7 +157,7 @@ def test_a_short_run_says_that_it_has_not_converged_and_what_to_do(data):
 
 def test_a_default_run_whose_scales_have_not_mixed_is_lengthened(monkeypatch):
     data, model = br.simulate(20, 3, 6, 3, random_seed=0), br.MRCL(item_effect=False)
-    monkeypatch.setattr("bayes_raters.base.diagnostics.MIN_ESS", 10**6)
+    monkeypatch.setattr("bayes_raters.base.nuts.diagnostics.MIN_ESS", 10**6)
     default, fixed = (model.sample(data, draws=n, chains=2, random_seed=0) for n in (None, 2000))
     assert default.posterior["weights"].shape == fixed.posterior["weights"].shape
 

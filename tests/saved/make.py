@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_raters as br
-from bayes_raters.base.migrations import FORMAT_VERSION
+from bayes_raters.base.saving.migrations import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 SHORT = {"draws": 10, "tune": 50, "chains": 2, "random_seed": 0}

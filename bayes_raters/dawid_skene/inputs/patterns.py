@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack, vstack
 
-from bayes_raters.base.algebra import Index, Matrix, Vector
+from bayes_raters.base.nuts.algebra import Index, Matrix, Vector
 from bayes_raters.base.panels import indicators
 from bayes_raters.data.arrays import Floats, Ints
 from bayes_raters.data.ratings import Ratings

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from bayes_raters.base.algebra import softmax
 from bayes_raters.base.fit import TAILS, summarise
+from bayes_raters.base.nuts.algebra import softmax
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Bools, Floats, Ints
 from bayes_raters.data.errors import listing

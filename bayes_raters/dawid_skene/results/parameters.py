@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_raters.base.algebra import softmax
+from bayes_raters.base.nuts.algebra import softmax
 from bayes_raters.data.arrays import Bools, Floats, Ints
 from bayes_raters.data.simulate import draw_labels
 from bayes_raters.dawid_skene import density, priors

@@ -19,8 +19,8 @@ import numba
 import numpy as np
 from numba import types
 
-from bayes_raters.base.compiled import callback, kernel
 from bayes_raters.base.model import is_number, require_count
+from bayes_raters.base.nuts.compiled import callback, kernel
 from bayes_raters.base.resources import require_memory
 from bayes_raters.data.arrays import Floats
 from bayes_raters.data.errors import InputError

@@ -18,9 +18,9 @@ import pandas as pd
 from bayes_raters import __version__
 from bayes_raters.base.files import replacing
 from bayes_raters.base.fit import Fit
-from bayes_raters.base.groups import Group, parameter_groups
-from bayes_raters.base.migrations import FORMAT_VERSION, migrate
 from bayes_raters.base.model import Model
+from bayes_raters.base.saving.migrations import FORMAT_VERSION, migrate
+from bayes_raters.base.workflow.groups import Group, parameter_groups
 from bayes_raters.data.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.paths import user_path

@@ -11,7 +11,7 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from bayes_raters.base.groups import SAMPLE_DIMS, Group, parameter_groups
+from bayes_raters.base.workflow.groups import SAMPLE_DIMS, Group, parameter_groups
 from bayes_raters.data.arrays import Floats, Ints
 
 if TYPE_CHECKING:

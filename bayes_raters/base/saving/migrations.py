@@ -12,7 +12,7 @@ def _from_format_1(model: str, content: dict[str, Any]) -> None:
 
 
 def _from_format_2(model: str, content: dict[str, Any]) -> None:
-    from bayes_raters.base import format_2
+    from bayes_raters.base.saving import format_2
 
     settings, data, state, posterior = (
         content[part] for part in ("settings", "data", "state", "posterior")

@@ -15,9 +15,9 @@ from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 from scipy.sparse import csr_array
 
-from bayes_raters.base import algebra
-from bayes_raters.base.algebra import Index, Matrix, Table, Vector
-from bayes_raters.base.compiled import OPTIONS
+from bayes_raters.base.nuts import algebra
+from bayes_raters.base.nuts.algebra import Index, Matrix, Table, Vector
+from bayes_raters.base.nuts.compiled import OPTIONS
 
 
 class _Sparse(NamedTuple):

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from numba.extending import overload
 
-from bayes_raters.base.compiled import OPTIONS, kernel
+from bayes_raters.base.nuts.compiled import OPTIONS, kernel
 from bayes_raters.data.arrays import Floats
 from bayes_raters.mrcl.likelihoods.base import EXP_LIMIT, exp
 

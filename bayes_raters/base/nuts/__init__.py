@@ -1,0 +1,1 @@
+"""NUTS on compiled densities, and whether a run can be trusted."""

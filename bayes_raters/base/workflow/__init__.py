@@ -1,0 +1,1 @@
+"""The Bayesian workflow: priors, ArviZ, and predictive checks."""
