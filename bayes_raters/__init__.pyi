@@ -8,7 +8,6 @@ from .data.items import Items as Items
 from .data.ratings import Ratings as Ratings
 from .data.reading import read_items as read_items
 from .data.reading import read_ratings as read_ratings
-from .data.simulate import simulate as simulate
 from .data.simulate import simulate_dawid_skene as simulate_dawid_skene
 from .data.simulate import simulate_weighted_vote as simulate_weighted_vote
 from .dawid_skene.model import DawidSkene as DawidSkene
@@ -23,6 +22,7 @@ from .evaluation.studies.sparse_labelling import sparse_labelling as sparse_labe
 from .evaluation.studies.sparse_labelling import thin as thin
 from .evaluation.studies.weighted_vote_study import weighted_vote_study as weighted_vote_study
 from .mrcl.model import MRCL as MRCL
+from .mrcl.simulation import simulate as simulate
 from .report.page import write_report as write_report
 from .report.study_plots import study_figures as study_figures
 from .votes.majority import MajorityVote as MajorityVote

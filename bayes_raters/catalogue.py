@@ -8,8 +8,8 @@ from pkgutil import resolve_name
 
 from bayes_raters.base.fit import Fit
 from bayes_raters.base.model import Model
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.paths import user_path
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.paths import user_path
 
 MODELS = {
     "ensemble": "ensemble.model:Ensemble",

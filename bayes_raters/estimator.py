@@ -12,8 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from bayes_raters.base.scores import majority
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.model import MRCL

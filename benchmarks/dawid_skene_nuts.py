@@ -10,8 +10,10 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.tensor as pt
 
 import bayes_raters as br
+from bayes_raters.dawid_skene.pymc_model import state_priors
 from benchmarks.common import DATA, real, show, timed
 
 SETS = {
@@ -22,7 +24,20 @@ SETS = {
 
 
 def plain(model, data):
-    with model.to_pymc(data):
+    study = model._study(data, None, None)
+    patterns, classes = study.patterns, len(data.labels)
+    with pm.Model():
+        logits, weights, responses = state_priors(model._settings_for(study), study)
+        log_shares = pt.special.log_softmax(logits, axis=1)
+        if model.hierarchical:
+            shares = patterns.count @ pt.exp(log_shares) / patterns.count.sum()
+            pm.Deterministic("prevalence", shares, dims="category")
+        answers = patterns.answers.tocoo()
+        label, rater = np.divmod(answers.col, answers.shape[1] // classes)
+        each = answers.data[:, None, None] * pt.log(responses).dimshuffle(1, 3, 0, 2)[rater, label]
+        joint = pt.zeros((len(patterns.count), weights.shape[0], classes))[answers.row].inc(each)
+        joint += pt.log(weights + 1e-300) + log_shares[:, None]
+        pm.Potential("ratings", patterns.count @ pt.logsumexp(joint, axis=(1, 2)))
         return pm.sample(
             1000, tune=1000, chains=4, nuts_sampler="nutpie", random_seed=1, quiet=True
         )

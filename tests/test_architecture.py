@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -22,15 +23,17 @@ LAYERS = [
 ]
 
 
-def imports(path, deferred):
-    """The package's modules that a file imports: at once or, if `deferred`, anywhere."""
+def imports(path):
+    """The package's modules that a file imports: at once, when called, or for type checking."""
     tree = ast.parse(path.read_text("utf-8"))
-    for node in ast.walk(tree) if deferred else tree.body:
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("bayes_raters"):
             for alias in node.names:
                 yield from [
                     n for n in (f"{node.module}.{alias.name}", node.module) if n in MODULES
                 ][:1]
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in MODULES)
 
 
 MODULES = {
@@ -49,7 +52,7 @@ def test_each_layer_imports_only_lower_ones():
     upward = [
         (module, other)
         for module, path in MODULES.items()
-        for other in imports(path, deferred=True)
+        for other in imports(path)
         if part(other) != part(module) and level[part(other)] >= level[part(module)]
     ]
     assert upward == []
@@ -59,15 +62,22 @@ def test_no_family_imports_the_inside_of_another():
     others = {
         other
         for module, path in MODULES.items()
-        for other in imports(path, deferred=True)
+        for other in imports(path)
         if part(module) in ("mrcl", "ensemble") and part(other) == "dawid_skene"
     }
     assert others == {"bayes_raters.dawid_skene"}
 
 
 def test_there_are_no_import_cycles():
-    graph = {module: set(imports(path, deferred=False)) for module, path in MODULES.items()}
+    graph = {module: set(imports(path)) for module, path in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_files_share_a_name_only_where_each_model_has_one_for_the_same_job():
+    jobs = {"__init__", "model", "settings", "equations", "priors", "density", "sampling"}
+    jobs |= {"pymc_model", "fit", "pointwise"}
+    names = Counter(path.stem for path in MODULES.values())
+    assert {name for name, count in names.items() if count > 1} <= jobs
 
 
 @pytest.mark.parametrize("model", ["MRCL", "DawidSkene", "Ensemble", "WeightedVote"])

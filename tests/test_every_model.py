@@ -186,6 +186,7 @@ def test_awkward_designs_can_be_sampled(model, case):
     fit = model.sample(data, draws=60, tune=100, chains=2, random_seed=0)
     assert fit.consensus().to_dict() == ratings.groupby("item")["label"].min().to_dict()
     assert np.isfinite(fit.idata.log_likelihood["ratings"]).all()
+    assert np.isfinite(fit.idata_by_item.log_likelihood["items"]).all()
     assert np.isfinite(fit.raters().query("count > 0")["skill_lower"]).all()
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from shutil import copymode
 from tempfile import TemporaryDirectory
 
-from bayes_raters.data.errors import InputError
-from bayes_raters.data.paths import user_path
+from bayes_raters.common.errors import InputError
+from bayes_raters.common.paths import user_path
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:

@@ -7,25 +7,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from inspect import signature
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.model import Model, as_html
+from bayes_raters.base.model import Model, as_html, is_number, require_count
 from bayes_raters.base.nuts.diagnostics import ConvergenceWarning, Diagnostics, diagnose
 from bayes_raters.base.scores import majority
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.base.workflow.groups import Group, Variables
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.axes import Axes
 
 INTERVAL = 0.9
-"""The probability inside every credible interval."""
-TAILS = np.array([1 - INTERVAL, 1 + INTERVAL]) / 2
+"""The probability inside an interval, unless ``prob=`` gives another."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,8 +62,12 @@ class Fit(ABC):
         """Probabilities of each label for the items in ``data.rated``."""
 
     @abstractmethod
-    def raters(self) -> pd.DataFrame:
-        """A row per rater: count, bias and skill, with intervals when sampled."""
+    def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """A row per rater: count, bias and skill, with intervals when sampled.
+
+        ``skill`` is always Youden's J (informedness), with the classes weighted equally: 1 if
+        always right, 0 for guessing or for always giving one label, and negative if reversed.
+        """
 
     def _dims(self) -> Mapping[str, tuple[str, ...]]:
         """The dimensions of each parameter, after chain and draw."""
@@ -71,13 +77,20 @@ class Fit(ABC):
         """The names along each dimension."""
         return {"item": self.data.items, "rater": self.data.raters, "label": self.data.labels}
 
-    def _log_likelihood(self) -> Floats:
-        """Each rated item's log likelihood, chain × draw × item, its latent terms summed out."""
-        raise NotImplementedError
+    def _all_dims(self) -> Mapping[str, tuple[str, ...]]:
+        return self._dims()
 
-    def _replicate(self, draws: Ints, rng: np.random.Generator) -> np.ndarray:
-        """Simulated label positions, chain × draw × rating, at these draws of each chain."""
-        raise NotImplementedError
+    def _ids(self) -> dict[str, np.ndarray]:
+        return {dim: index.to_numpy() for dim, index in self._coords().items()}
+
+    def _groups(self) -> dict[str, Group]:
+        """The ``posterior`` and ``sample_stats`` groups, where the fit has them."""
+        dims, ids = self._all_dims(), self._ids()
+        groups: dict[str, Variables] = {
+            "posterior": {name: (dims[name], values) for name, values in self.posterior.items()},
+            "sample_stats": {name: ((), values) for name, values in self.sample_stats.items()},
+        }
+        return {name: Group.of_draws(group, ids) for name, group in groups.items() if group}
 
     @property
     def sampled(self) -> bool:
@@ -113,25 +126,59 @@ class Fit(ABC):
 
     @cached_property
     def idata(self) -> xr.DataTree:
-        """The fit as ArviZ takes it. A sampled fit has the log likelihood of each item."""
-        from bayes_raters.base.workflow.idata import to_idata
+        """The fit as ArviZ takes it."""
+        from bayes_raters.base.workflow.idata import to_tree
 
-        return to_idata(self)
+        return to_tree(self._groups(), self.data)
 
-    def posterior_predictive(self, draws: int = 100, random_seed: int | None = 0) -> xr.DataTree:
-        """`idata` thinned to `draws` a chain, with every rating simulated again at each draw.
+    def plot(
+        self,
+        table: str = "raters",
+        column: str | None = None,
+        *,
+        ax: Axes | None = None,
+        most: int = 30,
+        **options: Any,
+    ) -> Axes:
+        """Draw one of the fit's tables, and return the Matplotlib axes.
 
-        Labels are given as their positions in ``data.labels``, which ArviZ's plots need.
+        Parameters
+        ----------
+        table
+            The name of the method that gives it, such as ``"coefficients"`` or ``"check_shares"``.
+        column
+            The estimate to draw, with its interval. By default it is the first, or a rater's skill.
+        ax
+            The axes to draw on. By default, those of a new figure.
+        most
+            The most rows to draw. Those furthest from the middle, or from what is expected, stay.
+        **options
+            Arguments of that method, such as ``prob=0.95``.
+
+        Examples
+        --------
+        >>> import bayes_raters as br
+        >>> fit = br.DawidSkene().fit(br.simulate_dawid_skene(random_seed=0))
+        >>> fit.plot("prevalence", prob=0.95).get_xlabel()
+        'Prevalence, with 95% interval'
         """
-        from bayes_raters.base.workflow.idata import with_predictive
+        from bayes_raters.base.plots.forest import forest, heat_map
 
-        if not self.sampled:
-            raise InputError("Predictive checks need draws: use the model's sample, not its fit.")
-        total = self.sample_stats["diverging"].shape[1]
-        kept = np.unique(np.linspace(0, total - 1, draws).astype(np.intp))
-        return with_predictive(
-            self, kept, self._replicate(kept, np.random.default_rng(random_seed))
-        )
+        def gives(name: str, argument: str) -> bool:
+            method = getattr(type(self), name, None)
+            return callable(method) and argument in signature(method).parameters
+
+        require_count("most", most)
+        matrices = [name for name in ("confusion", "consensus_proba") if hasattr(self, name)]
+        if table in matrices:
+            return heat_map(getattr(self, table)(**options), most, ax)
+        tables = [name for name in dir(type(self)) if name[0] != "_" and gives(name, "prob")]
+        if table not in tables:
+            raise InputError(f"There is no table {table!r}. Use: {', '.join(tables + matrices)}.")
+        values = getattr(self, table)(**options)
+        estimates = [name for name in values if f"{name}_lower" in values]
+        column = column or ("skill" if "skill" in values else [*estimates, *values][0])
+        return forest(values, column, options.get("prob", INTERVAL), most, ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one NetCDF file, which holds the ratings and item features too, but no gold.
@@ -140,7 +187,8 @@ class Fit(ABC):
         """
         from bayes_raters.base.saving.netcdf import write_fit
 
-        write_fit(self, path)
+        content = {"settings": self.model.settings(), "data": self.data, "state": dict(self.state)}
+        write_fit(self.model.name, content, self._groups(), path)
 
     def describe(self) -> list[str]:
         """What was learned, a line each."""
@@ -169,10 +217,17 @@ def most_probable(proba: pd.DataFrame) -> pd.Series:
     return pd.Series(proba.columns[majority(proba.to_numpy())], index=proba.index, name="label")
 
 
-def summarise(name: str, draws: np.ndarray) -> dict[str, Floats]:
+def tails(prob: float) -> Floats:
+    """The levels at the ends of an equal-tailed interval."""
+    if not is_number(prob, 0, 1) or prob in (0, 1):
+        raise InputError(f"prob is {prob!r}: give a probability between 0 and 1, such as 0.95.")
+    return np.array([1 - prob, 1 + prob]) / 2
+
+
+def summarise(name: str, draws: np.ndarray, prob: float) -> dict[str, Floats]:
     """Table columns for a quantity: its mean over the first axis and, given draws, an interval."""
-    columns = {name: draws.mean(axis=0, dtype=float)}
+    columns, levels = {name: draws.mean(axis=0, dtype=float)}, tails(prob)
     if len(draws) > 1:
-        tails = np.quantile(draws, TAILS, axis=0)
-        columns |= {f"{name}_lower": tails[0], f"{name}_upper": tails[1]}
+        lower, upper = np.quantile(draws, levels, axis=0)
+        columns |= {f"{name}_lower": lower, f"{name}_upper": upper}
     return columns

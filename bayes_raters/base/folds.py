@@ -5,8 +5,8 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 
 

@@ -8,13 +8,10 @@ from dataclasses import dataclass, fields
 from html import escape
 from math import inf, isfinite
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
-
-if TYPE_CHECKING:
-    from bayes_raters.base.fit import Fit
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -28,12 +25,12 @@ class Model(ABC):
     """Whether its fits have ``predict_proba(items)``."""
 
     @abstractmethod
-    def fit(self, data: Ratings) -> Fit:
-        """Learn from the ratings."""
+    def fit(self, data: Ratings) -> Any:
+        """Learn from the ratings, and give a `Fit`."""
 
     @classmethod
     @abstractmethod
-    def fit_type(cls) -> type[Fit]:
+    def fit_type(cls) -> type[Any]:
         """The class that a saved fit of this model is opened as."""
 
     @abstractmethod

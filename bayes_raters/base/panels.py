@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from bayes_raters.data.arrays import Bools, Floats, Ints
+from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
 CALLED_IN = 0.25

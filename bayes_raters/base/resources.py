@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:

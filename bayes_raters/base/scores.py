@@ -3,9 +3,11 @@
 Every function works over any leading axes, so a grid or a bootstrap is one call.
 """
 
+from typing import Any
+
 import numpy as np
 
-from bayes_raters.data.arrays import Bools, Floats, Ints
+from bayes_raters.common.arrays import Bools, Floats, Ints
 
 
 def leaders(votes: np.ndarray) -> Bools:
@@ -32,6 +34,11 @@ def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> Floats
     """`top` over `bottom`, and `otherwise` where `bottom` is not positive."""
     result = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise, float)
     return np.divide(top, bottom, out=result, where=bottom > 0)
+
+
+def informedness(right: np.ndarray, classes: Any) -> Floats:
+    """Youden's J, from the chance of being right on each class that counts, along the last axis."""
+    return ratio(right.sum(axis=-1) - 1, np.asarray(classes) - 1, np.nan)
 
 
 def class_scores(confusion: np.ndarray) -> dict[str, Floats]:

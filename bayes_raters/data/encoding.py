@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ids import match, recode
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.ids import match, recode
 from bayes_raters.data.items import Items
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ FAR = 4.5
 
 MAX_TERMS = 20_000
 MAX_LEVELS = 1_000
-_LEVEL = np.sqrt(2)  # Two equal levels then weigh as much as one standardised number.
 _TOKENS = {"token_pattern": r"(?u)\b\w+\b", "ngram_range": (1, 2)}
 
 
@@ -42,6 +41,8 @@ class Encoder:
         The factor for each column of a sparse feature matrix.
     notes
         What was done, for the fit's summary.
+    level_size
+        What marks a level. By default, two equal levels weigh as much as one standardised number.
     """
 
     numeric: list[Any]
@@ -54,6 +55,7 @@ class Encoder:
     idf: Floats
     column_scale: Floats
     notes: list[str]
+    level_size: float = 2**0.5
 
     @classmethod
     def learn(cls, items: Items, robust: bool = True) -> Encoder:
@@ -108,8 +110,8 @@ class Encoder:
         """Row by row, `dense` for one level of a category or one standard deviation of a number."""
         from scipy.linalg import block_diag
 
-        levels = [_LEVEL * (np.eye(len(s)) - list(s.values())) for s in self.levels.values()]
-        return block_diag(np.eye(len(self.numeric)), *levels)
+        levels = [np.eye(len(s)) - list(s.values()) for s in self.levels.values()]
+        return block_diag(np.eye(len(self.numeric)), *(self.level_size * each for each in levels))
 
     def dense(self, items: Items) -> Floats:
         """Numbers and categories. A missing or unseen category counts as the average one."""
@@ -126,7 +128,7 @@ class Encoder:
             codes, spelled = pd.factorize(_as_text(table[name]))
             level = recode(codes, match(spelled, pd.Index(list(shares))))[:, None]
             centred = (level == np.arange(len(shares))) - np.fromiter(shares.values(), float)
-            blocks.append(_LEVEL * centred * (level >= 0))
+            blocks.append(self.level_size * centred * (level >= 0))
         return np.hstack(blocks)
 
     def sparse(self, items: Items) -> csr_array | None:
@@ -227,7 +229,7 @@ def _shares(column: pd.Series) -> dict[str, float]:
             f"{listing(counts.index, 2)}: too many for categories. Name the column 'text' to use "
             "its words, turn it into numbers, or remove it."
         )
-    shares = counts[counts > 1] / counts.sum()
+    shares = counts[counts > 1] / counts[counts > 1].sum()
     return shares.to_dict() if len(counts) > 1 else {}
 
 

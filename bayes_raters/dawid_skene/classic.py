@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from bayes_raters.base.nuts.diagnostics import ConvergenceWarning
-from bayes_raters.data.arrays import Bools, Floats
+from bayes_raters.common.arrays import Bools, Floats
 from bayes_raters.dawid_skene.equations import independent, infer
 from bayes_raters.dawid_skene.inputs.patterns import Patterns, normalise, starts, tally
 

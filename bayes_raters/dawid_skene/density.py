@@ -34,9 +34,10 @@ from bayes_raters.base.nuts.algebra import (
     total,
     transposed_times,
 )
+from bayes_raters.base.workflow.distributions import log_kernel
 from bayes_raters.dawid_skene.equations import Inference, differentiate, infer, respond
 from bayes_raters.dawid_skene.inputs.patterns import Patterns
-from bayes_raters.dawid_skene.priors import HARDNESS_WEIGHTS, TOSS_UP
+from bayes_raters.dawid_skene.priors import TOSS_UP
 
 # The hyperparameters that are single numbers come first. `ZERO` is the mean of effects with none.
 ZERO, MEAN_SKILL, SENIORITY, PRIOR_WEIGHT, HARDNESS, FIRST_SCALE = range(6)
@@ -63,8 +64,8 @@ class Prior(NamedTuple):
 
     Attributes
     ----------
-    mean, precision
-        Of each hyperparameter's normal prior, or of the normal in a scale's Rayleigh prior.
+    kernels
+        A column for each hyperparameter: the `Kernel` of its prior.
     parent, scale
         For each random effect, the places of its mean and of its log scale.
     items, answers
@@ -77,8 +78,7 @@ class Prior(NamedTuple):
         For each rater, 1 if they mostly join others who have rated already.
     """
 
-    mean: Vector
-    precision: Vector
+    kernels: Matrix
     parent: Index
     scale: Index
     items: Vector
@@ -302,15 +302,16 @@ def add_priors(
     gradient[at.hyper] += np.bincount(prior.parent, on_mean, at.hyper.stop)
     gradient[at.hyper] += np.bincount(prior.scale, on_scale, at.hyper.stop)
 
+    # Scales are held as logs and hardness as log odds, so `stretch` is the Jacobian.
     hyper, stretch = values[at.hyper].copy(), np.ones(at.hyper.stop)
     hyper[at.log_scales] = stretch[at.log_scales] = np.exp(values[at.log_scales])
-    pulled = prior.precision * (hyper - prior.mean)
-    value += 2 * np.sum(values[at.log_scales]) - np.sum(pulled * (hyper - prior.mean)) / 2
-    gradient[at.hyper] -= pulled * stretch
-    gradient[at.log_scales] += 2
-    hard, weight = HARDNESS_WEIGHTS[0], HARDNESS_WEIGHTS[0] + HARDNESS_WEIGHTS[1]
-    value += hard * values[HARDNESS] - weight * np.log1p(np.exp(values[HARDNESS]))
-    gradient[HARDNESS] += hard - weight * logistic(values[HARDNESS])
+    hyper[HARDNESS] = hardness = logistic(values[HARDNESS])
+    stretch[HARDNESS] = hardness * logistic(-values[HARDNESS])
+    each, on_hyper = log_kernel(hyper, prior.kernels)
+    value += np.sum(each + np.log(stretch))
+    gradient[at.hyper] += on_hyper * stretch
+    gradient[at.log_scales] += 1
+    gradient[HARDNESS] += 1 - 2 * hardness
     gradient[at.hyper] /= np.sqrt(information[at.hyper])
     return value, gradient[free]
 

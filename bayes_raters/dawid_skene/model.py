@@ -2,46 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_raters.base.model import Model, is_number
 from bayes_raters.base.panels import one_sided
 from bayes_raters.base.resources import require_memory
-from bayes_raters.data.errors import InputError, listing
+from bayes_raters.base.workflow.bayesian import PRIOR_DRAWS, ForeignDraws
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.dawid_skene import priors
 from bayes_raters.dawid_skene.classic import maximum_likelihood
-from bayes_raters.dawid_skene.inputs.knowledge import plain_record, prior_answers
+from bayes_raters.dawid_skene.inputs.knowledge import prior_answers
 from bayes_raters.dawid_skene.inputs.selection import chosen_by
 from bayes_raters.dawid_skene.inputs.study import Study
-from bayes_raters.dawid_skene.posterior import Posterior
 from bayes_raters.dawid_skene.results.fit import DawidSkeneFit
 from bayes_raters.dawid_skene.results.parameters import name_values
 from bayes_raters.dawid_skene.search import Search, best_search
+from bayes_raters.dawid_skene.settings import Settings
 
 if TYPE_CHECKING:
     import pymc as pm
+    import xarray as xr
 
 # The acceptance rates that `sample` tries in turn after divergences.
 _CAREFUL = 0.99, 0.998
 
-# The settings of the hierarchical model, each with its least and greatest value.
-_RANGES = {
-    "hard_share": (0, 0.9),
-    "misleading_share": (0, 0.9),
-    "skill_scale": (0.001, 100),
-    "bias_scale": (0.001, 100),
-    "quirk_scale": (0.001, 100),
-}
-
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class DawidSkene(Model):
+class DawidSkene(Settings):
     """Infer each item's true class and each rater's confusion matrix, from the ratings alone.
 
     Raters are pooled towards a typical one, and may err together. Class shares may differ with who
@@ -50,18 +41,24 @@ class DawidSkene(Model):
     Parameters
     ----------
     hierarchical
-        False gives the 1979 model, which has none of the next six settings; see `classic`.
+        False gives the 1979 model, which has none of the next seven settings; see `classic`.
     hard_share
         The share of items on which raters may err together. How far they do is learned. With 0,
         they err independently.
     misleading_share
         The share of items that look to every rater like a class drawn at random. Ratings cannot
         reveal it, so it is assumed. It keeps probabilities off 0 and 1.
+    confirmations
+        The prior counts as this many ratings that a second rater confirmed. Where overlap is thin,
+        it keeps a rare label from being explained away as error.
     skill_scale, bias_scale, quirk_scale
-        How far raters differ, in log odds: in their skill, in their leaning to each label, and
+        How far raters differ, in log odds: in their skill, in their response bias, and
         in each single kind of mistake. Those not given are learned.
     covariates
         Columns of the items table on which the class shares may depend, such as a patient's age.
+    priors
+        By a parameter's name, a prior such as ``"Dirichlet([9, 1])"`` or a PreliZ distribution.
+        Printing the model shows the names.
     rater_priors
         What is known of some raters, by id: ``{"accuracy": 0.9, "items": 20}``, or a table of
         counts, true class × answer, such as a screening test's: a frame headed by the labels, or
@@ -75,39 +72,10 @@ class DawidSkene(Model):
     (100, 3)
     """
 
-    name: ClassVar[str] = "dawid-skene"
-
-    hierarchical: bool = True
-    hard_share: float = 0.2
-    misleading_share: float = 0.03
-    skill_scale: float | None = None
-    bias_scale: float | None = None
-    quirk_scale: float | None = None
-    covariates: tuple[Any, ...] = ()
-    rater_priors: Mapping[Any, Any] = field(default_factory=dict, hash=False)
-
-    def __post_init__(self) -> None:
-        self._require("hierarchical", (True, False))
-        names = self.covariates
-        listed = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else names
-        object.__setattr__(self, "covariates", tuple(dict.fromkeys(listed)))
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not getattr(DawidSkene, name) and not is_number(value, least, most):
-                raise InputError(f"{name} is {value!r}: give a number from {least} to {most}.")
-        for name in (*_RANGES, "covariates"):
-            if not self.hierarchical and getattr(self, name) != getattr(DawidSkene, name):
-                raise InputError(f"The classic model has no {name}. Leave it out.")
-        if not isinstance(self.rater_priors, Mapping):
-            raise InputError(
-                f"rater_priors is {listing([self.rater_priors])}: give a mapping from rater to "
-                'prior, such as {"ann": {"accuracy": 0.9, "items": 20}}.'
-            )
-        records = {rater: plain_record(rater, r) for rater, r in self.rater_priors.items()}
-        object.__setattr__(self, "rater_priors", records)
-
     @classmethod
-    def classic(cls, rater_priors: Mapping[Any, Any] | None = None) -> DawidSkene:
+    def classic(
+        cls, rater_priors: Mapping[Any, Any] | None = None, priors: Mapping[str, Any] | None = None
+    ) -> DawidSkene:
         """The 1979 model: `fit` is maximum likelihood by EM, and `sample` uses weak priors.
 
         Examples
@@ -115,7 +83,11 @@ class DawidSkene(Model):
         >>> DawidSkene.classic().call()
         'DawidSkene(hierarchical=False)'
         """
-        return cls(hierarchical=False, rater_priors={} if rater_priors is None else rater_priors)
+        return cls(
+            hierarchical=False,
+            rater_priors={} if rater_priors is None else rater_priors,
+            priors=priors or {},
+        )
 
     def fit(self, data: Ratings, *, anchors: Any = None, prior: Any = None) -> DawidSkeneFit:
         """Estimate the posterior by its marginal mode, or the classic model by maximum likelihood.
@@ -137,6 +109,10 @@ class DawidSkene(Model):
         >>> br.DawidSkene().fit(data, anchors={"i001": 2}).consensus_proba().loc["i001"].tolist()
         [0.0, 0.0, 1.0]
         """
+        if self.priors and not self.hierarchical:
+            raise InputError(
+                "The classic model's fit is maximum likelihood. Use sample for priors."
+            )
         return self.fit_study(self._study(data, anchors, prior))
 
     def fit_study(self, study: Study) -> DawidSkeneFit:
@@ -203,8 +179,30 @@ class DawidSkene(Model):
         fit.check_convergence()
         return fit
 
-    def to_pymc(self, data: Ratings, *, anchors: Any = None, prior: Any = None) -> pm.Model:
-        """The same model in plain PyMC, to inspect or extend.
+    def prior_predictive(
+        self,
+        data: Ratings,
+        *,
+        anchors: Any = None,
+        prior: Any = None,
+        draws: int = PRIOR_DRAWS,
+        random_seed: int | None = 0,
+    ) -> xr.DataTree:
+        """For ArviZ: parameters from the prior, and the ratings that each gives this design."""
+        return self._blank(data, anchors, prior)._prior_predictive(draws, random_seed)
+
+    def to_pymc(
+        self,
+        data: Ratings,
+        *,
+        anchors: Any = None,
+        prior: Any = None,
+        extra: Callable[[pm.Model], Any] | None = None,
+    ) -> pm.Model:
+        """The same model in PyMC, to inspect or extend.
+
+        `extra` is a term of your own. It is called with the model, makes its variables, and returns
+        what to add to ``score``: the log odds of each class, rated item × class.
 
         Examples
         --------
@@ -215,54 +213,36 @@ class DawidSkene(Model):
         """
         from bayes_raters.dawid_skene.pymc_model import state_in_pymc
 
+        if extra is not None and not self.hierarchical:
+            raise InputError("The classic model has no extra=. Use the default DawidSkene().")
         study = self._ready(self._study(data, anchors, prior))
-        return state_in_pymc(self._settings_for(study), study)
+        return state_in_pymc(self._settings_for(study), study, extra)
+
+    def from_idata(
+        self, data: Ratings, idata: xr.DataTree, *, anchors: Any = None, prior: Any = None
+    ) -> DawidSkeneFit:
+        """A fit from any PyMC sampler's draws of `to_pymc`, with the same arguments.
+
+        A term of your own counts in the class shares of the rated items, and so in every answer
+        about them. It is zero for the items of `score`.
+        """
+        from bayes_raters.dawid_skene.pymc_model import read_draws, state_in_pymc
+
+        blank = self._blank(data, anchors, prior)
+        study = blank._study
+        foreign = ForeignDraws(idata, state_in_pymc(self._settings_for(study), study))
+        named, added = read_draws(self._posterior(study), foreign)
+        return foreign.into(blank, named, ("rated_item", "label"), added)
+
+    def _blank(self, data: Ratings, anchors: Any, prior: Any) -> DawidSkeneFit:
+        """A fit that has learned no parameter yet."""
+        return DawidSkeneFit(
+            self, data, {}, self._state(self._ready(self._study(data, anchors, prior)))
+        )
 
     @classmethod
     def fit_type(cls) -> type[DawidSkeneFit]:
         return DawidSkeneFit
-
-    def describe(self) -> list[str]:
-        known = [f"priors given for {listing(self.rater_priors)}"] if self.rater_priors else []
-        if not self.hierarchical:
-            return [
-                "class ~ Categorical(prevalence), rating ~ Categorical(confusion[rater, class])",
-                "fit has no priors; sample has prevalence ~ "
-                f"Dirichlet({priors.CLASSIC_PREVALENCE_WEIGHT:g}) and Dirichlet rows of weight "
-                f"{priors.CLASSIC_ROW_WEIGHT:g}, {priors.CLASSIC_ACCURACY:.0%} on the diagonal",
-                *known,
-            ]
-        given = self.settings()
-        scales = [
-            f"{name} ~ Rayleigh({scale:g})"
-            if given.get(name) is None
-            else f"{name} = {given[name]:g}"
-            for name, scale in priors.SCALES.items()
-        ]
-        together = (
-            f"{self.hard_share:.0%} of items are hard, and raters err together on them by "
-            f"shared_error = −hardness × log(1 − {priors.TOSS_UP:g} × accuracy at mean_skill), "
-            f"hardness ~ Beta{priors.HARDNESS_WEIGHTS}"
-        )
-        covariates = f" + effects of {listing(self.covariates)}" * bool(self.covariates)
-        return [
-            "class ~ Categorical(softmax(log π + effects of the item's anchor, group, team and "
-            f"caseload{covariates} + prior_weight × log prior))",
-            f"π ~ Dirichlet({priors.PREVALENCE_WEIGHT:g}), effects ~ Normal(0, their scale), "
-            f"prior_weight ~ Normal(1, {priors.PRIOR_WEIGHT_SCALE:g})",
-            "log odds of answer l to class k ~ Normal(shared[k, l] − skill × distance[k, l] "
-            "+ lean[l] − lean[k], quirk_scale); two labels need no shared or quirks",
-            "skill ~ Normal(mean_skill + seniority if called in, skill_scale), "
-            f"seniority ~ Normal({priors.SENIORITY:g}, {priors.SENIORITY:g}), mean_skill ~ "
-            f"Normal({priors.MEAN_SKILL:g} + log(classes − 1), {priors.MEAN_SKILL_SCALE:g})",
-            "lean ~ Normal(mean_lean, bias_scale), "
-            f"mean_lean ~ Normal(0, {priors.MEAN_LEAN_SCALE:g}), shared ~ Normal(0, shared_scale)",
-            ", ".join(scales),
-            f"the prior counts as up to {priors.CONFIRMATIONS:g} confirmed ratings",
-            *[together] * bool(self.hard_share),
-            f"{self.misleading_share:.1%} of items look like a class drawn afresh",
-            *known,
-        ]
 
     def _study(self, data: Ratings, anchors: Any, prior: Any) -> Study:
         if self.hierarchical:
@@ -303,18 +283,8 @@ class DawidSkene(Model):
                 "cannot read. Use the ensemble: br.Ensemble(), or --model ensemble."
             )
 
-    def _settings_for(self, study: Study) -> dict[str, Any]:
-        """Pooling makes up for unknown classes, so it gives way where most items are anchored."""
-        settings, loose = (
-            self.settings(),
-            priors.UNPOOLED * (study.anchored / len(study.votes)) ** 2,
-        )
-        if self.hierarchical and self.quirk_scale is None and loose > priors.SCALES["quirk_scale"]:
-            settings["quirk_scale"] = loose
-        return settings
-
     def _search(self, study: Study) -> Search:
-        return best_search(Posterior.of(self._settings_for(study), study), study)
+        return best_search(self._posterior(study), study)
 
     def _state(self, study: Study) -> dict[str, Any]:
         known = prior_answers(self.rater_priors, study.data).any(axis=(0, 2))[:-1]

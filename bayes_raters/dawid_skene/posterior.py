@@ -13,7 +13,8 @@ from scipy.sparse import csr_array
 
 from bayes_raters.base.nuts.algebra import softmax
 from bayes_raters.base.panels import called_in, indicators
-from bayes_raters.data.arrays import Bools, Floats
+from bayes_raters.base.workflow.distributions import Distribution, Kernel
+from bayes_raters.common.arrays import Bools, Floats
 from bayes_raters.dawid_skene import density as d
 from bayes_raters.dawid_skene import priors
 from bayes_raters.dawid_skene.density import Coordinates, Layout, Prior, Problem
@@ -33,8 +34,8 @@ class Posterior:
     ----------
     free
         Which values are learned.
-    fixed
-        The hyperparameters that are not.
+    fixed, usual
+        The hyperparameters that are not, and the log scales that a search starts from.
     """
 
     patterns: Patterns
@@ -42,13 +43,14 @@ class Posterior:
     at: Layout
     free: Bools
     fixed: Floats
+    usual: Floats
     kinds: list[int]
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], study: Study) -> Posterior:
-        """From the settings of a `DawidSkene`."""
+        """From the settings of a `DawidSkene`, with its priors resolved."""
         data, patterns, pooled = study.data, study.patterns, settings["hierarchical"]
-        answers = prior_answers(settings["rater_priors"], data)
+        answers, stated = prior_answers(settings["rater_priors"], data), settings["priors"]
         kinds = [len(names) for names in study.predictors.names(data.raters).values()]
         senior, hard_share = np.append(called_in(data), 0.0), float(settings["hard_share"] * pooled)
         classes, raters, _ = answers.shape
@@ -67,15 +69,6 @@ class Posterior:
         parent[at.lean], scale[at.lean] = np.r_[at.mean_lean].repeat(raters), d.BIAS
         scale[at.shared] = d.SHARED
         scale[at.effects] = np.repeat(by_kind, kinds).repeat(classes - 1)
-        mean, spread = np.zeros(at.hyper.stop), np.full(at.hyper.stop, np.inf)
-        mean[d.MEAN_SKILL], spread[d.MEAN_SKILL] = (
-            priors.expected_skill(classes),
-            priors.MEAN_SKILL_SCALE,
-        )
-        mean[d.PRIOR_WEIGHT], spread[d.PRIOR_WEIGHT] = 1, priors.PRIOR_WEIGHT_SCALE
-        mean[d.SENIORITY] = spread[d.SENIORITY] = priors.SENIORITY
-        spread[at.log_scales] = list(priors.SCALES.values())
-        spread[at.mean_lean] = priors.MEAN_LEAN_SCALE
 
         free, fixed = np.full(ends[-1], pooled), np.zeros(at.hyper.stop)
         free[at.intercept], free[at.errors] = True, (wrong * real[:, None]).ravel()
@@ -87,22 +80,27 @@ class Posterior:
         )
         if classes == 2 and pooled:  # A skill and a lean can give any matrix.
             free[at.shared] = free[[d.SHARED, d.QUIRK]] = False
-            free[at.errors] &= settings["quirk_scale"] is not None
+            free[at.errors] &= not isinstance(stated["quirk_scale"], Distribution)
             fixed[[d.SHARED, d.QUIRK]] = -np.log(FLAT)
-        for place, name in enumerate(priors.SCALES, d.FIRST_SCALE):
-            if (given := settings.get(name)) is not None:
+        places: dict[str, Any] = {name: n for n, name in enumerate(priors.SCALES, d.FIRST_SCALE)}
+        places |= {"mean_skill": d.MEAN_SKILL, "seniority": d.SENIORITY, "mean_lean": at.mean_lean}
+        places |= {"prior_weight": d.PRIOR_WEIGHT, "hardness": d.HARDNESS}
+        kernels, usual = np.tile(Kernel(), (at.hyper.stop, 1)), np.zeros(at.hyper.stop)
+        for name, place in places.items() if pooled else ():
+            if isinstance(given := stated[name], Distribution):
+                kernels[place], usual[place] = given.kernel, np.log(given.typical / np.sqrt(2))
+            else:
                 free[place], fixed[place] = False, np.log(given)
-        items, confirmations = priors.PREVALENCE_WEIGHT, study.confirmations / classes
+        kernels[~free[at.hyper]] = Kernel()
+        confirmations = settings["confirmations"] * study.unanchored / classes * pooled
         if not pooled:
-            rows = priors.CLASSIC_ROW_WEIGHT * priors.even_errors(classes, priors.CLASSIC_ACCURACY)
-            answers = answers + rows[:, None] * real[:, None]
-            items, confirmations, fixed[d.QUIRK] = priors.CLASSIC_PREVALENCE_WEIGHT, 0, np.log(FLAT)
+            rows = priors.weights(stated["confusion"], classes, classes)
+            answers, fixed[d.QUIRK] = answers + rows.T[:, None] * real[:, None], np.log(FLAT)
         prior = Prior(
-            mean,
-            spread**-2 * free[at.hyper],
+            np.ascontiguousarray(kernels.T),
             parent[at.random],
             scale[at.random],
-            np.full(classes, items),
+            priors.weights(stated["prevalence"], classes),
             answers,
             float(confirmations),
             hard_share,
@@ -112,7 +110,7 @@ class Posterior:
             patterns.count @ patterns.predictors / patterns.count.sum(),
             senior,
         )
-        return cls(patterns, prior, at, free, fixed, kinds)
+        return cls(patterns, prior, at, free, fixed, usual[at.log_scales], kinds)
 
     @cached_property
     def panels(self) -> csr_array:
@@ -204,7 +202,7 @@ class Posterior:
 
         values = np.zeros(len(self.free))
         values[d.MEAN_SKILL], values[d.PRIOR_WEIGHT] = skill[-1], 1
-        values[at.log_scales] = np.log(list(priors.SCALES.values()))
+        values[at.log_scales] = self.usual
         values[at.skill], values[at.lean] = skill, (lean - lean[:, -1:]).ravel()
         # Whatever class shares can explain, they explain at the start, kind by kind.
         kind = np.repeat(np.arange(len(self.kinds)), self.kinds)

@@ -1,55 +1,89 @@
-"""The constants of the priors. density.py puts them together."""
+"""The default priors, and those that the user set. density.py puts them together."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats
+from bayes_raters.base.workflow.distributions import Distribution
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError
 
 SCALES = {
-    "skill_scale": 0.5,
-    "bias_scale": 0.7,
-    "quirk_scale": 0.3,
-    "shared_scale": 0.5,
-    "anchor_scale": 1.0,
-    "group_scale": 1.0,
-    "team_scale": 1.0,
-    "caseload_scale": 1.0,
-    "covariate_scale": 1.0,
+    "skill_scale": "Rayleigh(0.5)",
+    "bias_scale": "Rayleigh(0.7)",
+    "quirk_scale": "Rayleigh(0.3)",
+    "shared_scale": "Rayleigh(0.5)",
+    "anchor_scale": "Rayleigh(1)",
+    "group_scale": "Rayleigh(1)",
+    "team_scale": "Rayleigh(1)",
+    "caseload_scale": "Rayleigh(1)",
+    "covariate_scale": "Rayleigh(1)",
 }
-"""The standard deviation of each kind of random effect has a Rayleigh prior with this mode.
+"""The priors of the standard deviation of each kind of random effect.
 
-Like the priors of Chung and others (2013), it keeps an estimate off zero but lets it come close.
+Like those of Chung and others (2013), they keep an estimate off zero but let it come close.
 """
 
-MEAN_SKILL = 2.0
-MEAN_SKILL_SCALE = 1.0
-SENIORITY = 1.0
-"""The mean, and the standard deviation, of the extra skill of raters who are called in."""
-MEAN_LEAN_SCALE = 0.5
-PRIOR_WEIGHT_SCALE = 0.5
-"""The weight on a classifier's log probabilities is normal around 1, with this scale."""
-HARDNESS_WEIGHTS = 0.5, 1.5
-"""The Beta prior on hardness: most of it is near 0, but the ratings can take it anywhere."""
+HIERARCHICAL = SCALES | {
+    "prevalence": "Dirichlet(1)",
+    "mean_skill": "Normal(2, 1)",  # Its mean grows by log(classes − 1), to be 88% right.
+    "seniority": "Normal(1, 1)",  # The extra skill of raters who are called in.
+    "mean_lean": "Normal(0, 0.5)",
+    "prior_weight": "Normal(1, 0.5)",  # On a classifier's log probabilities.
+    "hardness": "Beta(0.5, 1.5)",  # Mostly near 0, but the ratings can take it anywhere.
+}
+
+CLASSIC = {"prevalence": "Dirichlet(3)", "confusion": "Dirichlet(8)"}
+"""The classic model is sampled under the priors of the R package rater.
+
+By default, that weight of a row of a confusion matrix is divided by `CLASSIC_ACCURACY`.
+"""
+CLASSIC_ACCURACY = 0.6
+
 TOSS_UP = 0.9
 """Bounds the shared error: below a toss-up, and a tenfold rise in the odds of a mistake.
 
 Without a bound, hard items of one class can stand in for another class.
 """
-PREVALENCE_WEIGHT = 1.0
-"""The prior on prevalence counts as this many items of each class."""
-CONFIRMATIONS = 8.0
-"""The prior counts as this many ratings, spread over the labels, that a second rater confirmed."""
 UNPOOLED = 2.0
 """The quirk scale when every item is anchored, at which raters' own counts speak for them."""
 
-# The classic model has no priors of its own. It is sampled under those of the R package rater.
-CLASSIC_PREVALENCE_WEIGHT = 3.0
-CLASSIC_ROW_WEIGHT = 8.0
-CLASSIC_ACCURACY = 0.6
+_DEFAULTS = {
+    pooled: {name: Distribution.read(text) for name, text in defaults.items()}
+    for pooled, defaults in ((True, HIERARCHICAL), (False, CLASSIC))
+}
 
 
-def expected_skill(classes: int) -> float:
-    """The skill of a rater who is right on 88% of plain items."""
-    return MEAN_SKILL + np.log(classes - 1)
+def supports(hierarchical: bool) -> dict[str, str]:
+    """The parameters that have priors, with the kind of value that each is."""
+    return {name: prior.support for name, prior in _DEFAULTS[hierarchical].items()}
+
+
+def resolve(hierarchical: bool, given: Mapping[str, Any], classes: int) -> dict[str, Any]:
+    """Every prior as a `Distribution`, or a scale as its fixed value, for this many classes."""
+    priors: dict[str, Any] = dict(_DEFAULTS[hierarchical])
+    if hierarchical:
+        mean, spread = priors["mean_skill"].parameters
+        priors["mean_skill"] = Distribution("Normal", (mean + np.log(classes - 1), spread))
+    else:
+        rows = priors["confusion"].arrays[0] * even_errors(classes, CLASSIC_ACCURACY)
+        priors["confusion"] = Distribution("Dirichlet", (tuple(rows.ravel()),))
+    for name, prior in given.items():
+        priors[name] = prior = Distribution.read(prior) if isinstance(prior, str) else prior
+        if isinstance(prior, Distribution):
+            prior.require_size(name, {"prevalence": classes, "confusion": classes**2}.get(name, 1))
+    if (lean := priors.get("mean_lean")) and lean != Distribution("Normal", (0, lean.typical)):
+        raise InputError(
+            f"The prior of mean_lean is {lean}, but its values sum to zero over the labels. "
+            "Use Normal(0, sigma)."
+        )
+    return priors
+
+
+def weights(prior: Distribution, *shape: int) -> Floats:
+    """A Dirichlet prior's weights."""
+    return np.resize(prior.arrays[0], shape)
 
 
 def distances(classes: int, ordered: bool) -> Floats:

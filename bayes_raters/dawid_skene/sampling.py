@@ -1,6 +1,7 @@
 """NUTS on the density of density.py, which Numba compiles as it stands."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numba
@@ -8,13 +9,15 @@ import numpy as np
 
 from bayes_raters.base.nuts import structs
 from bayes_raters.base.nuts.algebra import Matrix
-from bayes_raters.base.nuts.sampler import Nuts, status
+from bayes_raters.base.nuts.sampler import Density, Nuts, status
 from bayes_raters.base.nuts.structs import Record, allow_compiling, loader, source_version
 from bayes_raters.base.resources import one_blas_thread
-from bayes_raters.data.arrays import Floats
+from bayes_raters.base.workflow import distributions
+from bayes_raters.common.arrays import Floats
 from bayes_raters.dawid_skene import density, equations, priors
 from bayes_raters.dawid_skene.density import Problem, log_density, place
 from bayes_raters.dawid_skene.inputs import patterns
+from bayes_raters.dawid_skene.inputs.patterns import starts
 from bayes_raters.dawid_skene.posterior import Posterior
 from bayes_raters.dawid_skene.results.parameters import name_values
 
@@ -44,7 +47,7 @@ def draw(posterior: Posterior, start: Floats, nuts: Nuts) -> tuple[Draws, Draws]
     nuts.require_memory(size, 2 * posterior.prior.answers.size)
     with one_blas_thread():
         problem, whitening = target = prepare(posterior, start)
-        positions, stats = nuts.run(callback, Record(target), np.zeros(size))
+        positions, stats = nuts.run(Density(callback, Record(target), loops=False), np.zeros(size))
         positions[..., : len(whitening)] = positions[..., : len(whitening)] @ whitening
         shape = positions.shape[:2]
         named = {
@@ -55,6 +58,20 @@ def draw(posterior: Posterior, start: Floats, nuts: Nuts) -> tuple[Draws, Draws]
             for name, value in name_values(place(positions[index], problem)[0], posterior).items():
                 named[name][index] = value
     return named, stats
+
+
+def draw_from_prior(posterior: Posterior, draws: int, rng: np.random.Generator) -> Draws:
+    """One chain from the density in which no item counts.
+
+    The confirmations and the raters' own priors tie the parameters together, so that they cannot
+    be drawn one after another.
+    """
+    silent = posterior.patterns._replace(count=1e-12 * posterior.patterns.count)
+    prior, nuts = (
+        replace(posterior, patterns=silent),
+        Nuts(draws, 300, 1, 0.9, int(rng.integers(2**62)), False, thin=2),
+    )
+    return draw(prior, prior.guess(starts(silent, prior.prior.answers)[0]), nuts)[0]
 
 
 def prepare(posterior: Posterior, start: Floats) -> Target:
@@ -90,5 +107,5 @@ def _callback(version: int) -> Callable[..., int]:
     return callback
 
 
-callback = _callback(source_version(density, equations, patterns, priors, structs))
+callback = _callback(source_version(density, distributions, equations, patterns, priors, structs))
 """The log posterior and its gradient, with nutpie's signature."""

@@ -13,7 +13,7 @@ from scipy.special import logit
 from bayes_raters.base.nuts.algebra import flip, softmax
 from bayes_raters.base.nuts.diagnostics import ConvergenceWarning
 from bayes_raters.base.resources import one_blas_thread
-from bayes_raters.data.arrays import Floats
+from bayes_raters.common.arrays import Floats
 from bayes_raters.dawid_skene import density as d
 from bayes_raters.dawid_skene.density import Problem
 from bayes_raters.dawid_skene.equations import level_shares

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from bayes_raters.data.arrays import Floats
+from bayes_raters.common.arrays import Floats
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.items import Items
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import InputError
+from bayes_raters.base.fit import INTERVAL
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkene, DawidSkeneFit, Labelling, Labels, Study
@@ -51,9 +52,9 @@ class EnsembleFit(Labelling):
         }
         return pd.DataFrame(table, pd.Index(["dawid-skene", "smoothed vote"], name="member"))
 
-    def raters(self) -> pd.DataFrame:
+    def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """Dawid-Skene's table of raters or, if it could not be fitted, the vote's."""
-        return (self.dawid_skene or MajorityVote().fit(self.data)).raters()
+        return (self.dawid_skene or MajorityVote().fit(self.data)).raters(prob)
 
     def predict_proba(self, items: Any) -> pd.DataFrame:
         """The probability of each label for unrated items, from their features alone."""

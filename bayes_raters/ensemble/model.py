@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_raters.base.model import Model
 from bayes_raters.base.resources import one_blas_thread
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkene, DawidSkeneFit, Study
 from bayes_raters.ensemble import checks

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_raters.base.scores import leaders, majority
-from bayes_raters.data.arrays import Bools, Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Bools, Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.predictions import Answer, held_out_rows
 from bayes_raters.evaluation.splits import Split

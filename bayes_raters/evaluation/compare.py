@@ -6,7 +6,7 @@ from typing import Any
 
 from bayes_raters.base.panels import one_sided
 from bayes_raters.catalogue import read_model
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.comparison import COMMONEST, Comparison

@@ -14,8 +14,8 @@ from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.folds import has_groups, item_units
 from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.base.scores import majority
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError, listing
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.jackknife import (

@@ -17,7 +17,7 @@ import numpy as np
 
 from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.scores import macro, scores_from_totals
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.evaluation.predictions import Answer
 
 SCORES = ("consensus_loss", "macro_f1", "log_loss", "brier")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bayes_raters.base.resources import one_blas_thread, run_jobs
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.splits import Split, keeping
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayes_raters.base.fit import Fit
 from bayes_raters.base.scores import leaders, majority
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError, listing
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.rivals.baselines import Baseline, BaselineFit

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayes_raters.base.folds import fold_count, has_groups, item_units, text_codes
 from bayes_raters.base.model import is_number, require_choice, require_count, require_ratings
-from bayes_raters.data.arrays import Bools, Floats, Ints, ranks
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Bools, Floats, Ints, ranks
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.votes.times import durations
 

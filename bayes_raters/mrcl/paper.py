@@ -13,16 +13,17 @@ from bayes_raters.base.folds import has_groups, item_folds
 from bayes_raters.base.model import Model, require_count, require_learnable
 from bayes_raters.base.resources import one_blas_thread, run_jobs
 from bayes_raters.base.scores import confusion_counts, macro_f1, majority
-from bayes_raters.data.arrays import Bools, Floats, Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Bools, Floats, Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.mrcl.design import Coefficients, Design
-from bayes_raters.mrcl.panel import Panel, Scored, score_items
-from bayes_raters.mrcl.posterior import name_designs
-from bayes_raters.mrcl.prior import Scale
-from bayes_raters.mrcl.rater_fit import RaterFit
-from bayes_raters.mrcl.regression import Regression
-from bayes_raters.mrcl.solver import Problem, find_mode
+from bayes_raters.mrcl.design.coefficients import Coefficients
+from bayes_raters.mrcl.design.matrices import Design
+from bayes_raters.mrcl.design.priors import PINNED
+from bayes_raters.mrcl.design.regression import Inputs, Regression
+from bayes_raters.mrcl.families.logistic import Logistic
+from bayes_raters.mrcl.optimize.newton import Problem, find_mode
+from bayes_raters.mrcl.results.panel import Panel, Scored, score_items
+from bayes_raters.mrcl.results.rater_fit import RaterFit
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -30,9 +31,9 @@ if TYPE_CHECKING:
 RHO0 = (*(10.0**n for n in range(-7, 1)), 10, 20, 50, 100, 200, 500, 1e3, 5e3, 1e4)
 RHO1 = tuple(float(f"{k}e{n}") for n in range(-8, 1) for k in (1, 5))
 
-# Scales that stand for 0 and for a flat prior. A rater who only ever gave one label has no
-# finite intercept under a flat prior; this one stops it near ±16, where P(other label) ≈ 1e-7.
-_NONE, _FLAT = 1e-8, 1e4
+# A scale that stands for a flat prior. A rater who only ever gave one label has no finite
+# intercept under a flat prior; this one stops it near ±16, where P(other label) ≈ 1e-7.
+_FLAT = 1e4
 _TUNING_GAP = 1e-5
 """Tuning needs only the signs of held-out scores. The authors' solver stops at 2e-4 or more."""
 
@@ -153,53 +154,53 @@ class PaperMRCL(Model):
             )
         return voters
 
-    def _designs(self, data: Ratings, voters: Bools) -> tuple[Ratings, Regression, list[Design]]:
+    def _design(self, data: Ratings, voters: Bools, rho: Floats) -> tuple[Regression, Design]:
         used = data if voters.all() else data.take(voters[data.rater])
         regression = Regression.learn(used, "one-vs-all")
-        designs = regression.designs(used)
+        design = Design.of(regression, self._scales(rho, voters))
         if self.objective == "code":
-            weight = 1 / used.rater_counts[used.rater]
-            designs = [replace(design, weight=weight) for design in designs]
-        return used, regression, designs
+            design = replace(design, weight=1 / used.rater_counts[used.rater])
+        return regression, design
 
-    def _scales(self, rho: Floats, voters: Bools) -> Floats:
+    def _scales(self, rho: Floats, voters: Bools) -> dict[str, float]:
         """The hierarchical normal prior whose joint mode has the paper's weights and objective."""
-        (rho0, rho1), raters = rho, voters.sum()
+        (rho0, rho1), raters = rho, np.count_nonzero(voters)
         own = (2 * (rho0 + rho1)) ** -0.5
-        mean = max(own * np.sqrt(rho0 / (raters * rho1)), _NONE) if rho1 else 100 * _FLAT
-        scales = np.full(len(Scale), _NONE)
-        scales[[Scale.MEAN, Scale.WORD, Scale.RATER]] = mean, np.hypot(mean, own / raters**0.5), own
-        if self.intercept:
-            pair = (_NONE, _FLAT) if self.objective == "code" else (mean, own)
-            scales[[Scale.MEAN_INTERCEPT, Scale.INTERCEPT]] = pair
-        return scales
+        mean = max(own * (rho0 / (raters * rho1)) ** 0.5, PINNED) if rho1 else 100 * _FLAT
+        pair = (PINNED, _FLAT) if self.objective == "code" else (mean, own)
+        shared, apart = pair if self.intercept else (PINNED, PINNED)
+        scales = {
+            "mean_scale": mean,
+            "rater_scale": own,
+            "word_scale": np.hypot(mean, own / raters**0.5),
+        }
+        return scales | {"mean_intercept": shared, "intercept_scale": apart}
 
     def _fit_at(self, data: Ratings, voters: Bools, rho: Floats) -> PaperFit:
         with one_blas_thread():
-            used, regression, designs = self._designs(data, voters)
-            modes = [find_mode(Problem(d), self._scales(rho, voters)) for d in designs]
-        draws = name_designs(used, designs, [mode.coefficients for mode in modes])
+            regression, design = self._design(data, voters, rho)
+            modes = [find_mode(problem, design.priors.values) for problem in _by_label(design)]
+        draws = _joined([mode.coefficients for mode in modes])
         objective = sum(mode.objective for mode in modes)
         if self.objective == "code":
             objective -= np.sum(draws["intercepts"] ** 2) / (2 * _FLAT**2)
         # The prior's mean is only a device: the paper's w̄ is the mean of the raters' weights.
         for mean, own in (("mean_weights", "weights"), ("mean_intercept", "intercepts")):
-            draws[mean] = draws[own][:, voters].mean(axis=1)
-            draws[own][:, ~voters] = draws[mean][:, None]
-        posterior = {k: v[None] for k, v in draws.items() if not k.endswith("_scale")}
+            if own in draws:
+                draws[mean] = draws[own][:, voters].mean(axis=1)
+                draws[own][:, ~voters] = draws[mean][:, None]
+        posterior = {name: values[None] for name, values in draws.items()}
         state = {"objective": float(objective), "rho": rho, "voters": voters}
         return PaperFit(self, data, posterior, state | regression.state())
 
     def _vote_over_grid(self, data: Ratings, voters: Bools, absent: Ints) -> Ints:
         """The consensus on the absent items at each point of the grid, fitted without them."""
-        used, regression, designs = self._designs(_without(data, absent), voters)
-        features = regression.features.encode(data.item_table.take(absent))
-        link, rows = regression.link, []
-        paths = [self._path(Problem(design), voters) for design in designs]
-        for row in zip(*paths, strict=True):
-            draws = name_designs(used, designs, row)
-            panel = Panel.of(link, draws).take(np.flatnonzero(voters))
-            rows.append(majority(_vote_shares(panel, score_items(link, draws, *features))))
+        regression, design = self._design(_without(data, absent), voters, self._grid[0, 0])
+        items, rows = Inputs(regression, data.item_table.take(absent)), []
+        for row in zip(*(self._path(p, voters) for p in _by_label(design)), strict=True):
+            draws = _joined(row)
+            panel = Panel.of(regression.family, draws).take(np.flatnonzero(voters))
+            rows.append(majority(_vote_shares(panel, score_items(items, draws))))
         return np.array(rows)[::-1, ::-1]
 
     def _path(self, problem: Problem, voters: Bools) -> Iterator[Coefficients]:
@@ -211,21 +212,24 @@ class PaperMRCL(Model):
                 guesses = found[-1:] + above[column : column + 1]
                 if len(guesses) == 2:
                     guesses.append(found[-1] + above[column] - above[column - 1])
-                mode = find_mode(problem, self._scales(rho, voters), _TUNING_GAP, *guesses)
+                scales = self._scales(rho, voters)
+                values = np.array(
+                    [scales.get(name, PINNED) for name in problem.design.priors.names]
+                )
+                mode = find_mode(problem, values, _TUNING_GAP, *guesses)
                 found.append(mode.theta)
             yield problem.coefficients(np.column_stack(found), mode.scales)
             above = found
 
     def to_pymc(self, data: Ratings) -> pm.Model:
         """The centred PyMC model whose mode is this fit. Needs one `rho0` and one `rho1`."""
-        from bayes_raters.mrcl.statement import state_in_pymc
+        from bayes_raters.mrcl.pymc_model import state_in_pymc
 
         if self._grid.size > 2:
             raise InputError("The PyMC model needs fixed penalties: give one rho0 and one rho1.")
-        voters = self._voters(data)
-        used, regression, designs = self._designs(replace(data, related={}), voters)
-        given = dict(zip(Scale, self._scales(self._grid[0, 0], voters), strict=True))
-        return state_in_pymc(used, regression, designs, given, centred=True)
+        data, voters = replace(data, related={}), self._voters(data)
+        regression, design = self._design(data, voters, self._grid[0, 0])
+        return state_in_pymc(design, regression.coords, centred=True)
 
     @classmethod
     def fit_type(cls) -> type[PaperFit]:
@@ -255,7 +259,7 @@ class PaperFit(RaterFit):
         return tuple(self.state["rho"].tolist())
 
     @property
-    def _seats(self) -> Ints:
+    def _sampling_weights(self) -> Ints:
         return self.data.rater_counts * self.state["voters"]
 
     @property
@@ -266,12 +270,12 @@ class PaperFit(RaterFit):
     def intercepts(self) -> Any:
         return super().intercepts[self.state["voters"]]
 
-    def _panel_proba(self, items: Scored, seats: np.ndarray) -> Floats:
-        return _vote_shares(self._panel.take(np.flatnonzero(seats)), items)[0]
+    def _panel_proba(self, items: Scored, weights: np.ndarray) -> Floats:
+        return _vote_shares(self._panel.take(np.flatnonzero(weights)), items)[0]
 
     def describe(self) -> list[str]:
         lines = [f"rho0 {self.rho[0]:g}, rho1 {self.rho[1]:g}, objective {self.objective:.6g}"]
-        if few := np.count_nonzero(self.data.rater_counts - self._seats):
+        if few := np.count_nonzero(self.data.rater_counts - self._sampling_weights):
             lines.append(f"Raters left out for having too few ratings: {few}")
         return [*super().describe(), *lines]
 
@@ -280,11 +284,21 @@ def _without(data: Ratings, items: Ints) -> Ratings:
     return data.take(~np.isin(data.item, items)) if len(items) else data
 
 
+def _by_label(design: Design) -> list[Problem]:
+    """Each label against the rest. Apart, they have exact Newton steps."""
+    if design.family.scores == 1:
+        return [Problem(design)]
+    family = Logistic(pd.Index([False, True]))
+    return [Problem(replace(design, family=family, y=np.array([1 - y, y]))) for y in design.y]
+
+
+def _joined(by_label: Sequence[Coefficients]) -> dict[str, np.ndarray]:
+    first, *rest = parts = [each.named() for each in by_label]
+    return {name: np.stack([p[name] for p in parts], axis=-1) for name in first} if rest else first
+
+
 def _vote_shares(panel: Panel, items: Scored) -> Floats:
     """Draw × item × label: the share of raters whose likeliest label each is."""
-    shares, labels = [], np.arange(panel.link.classes)[:, None, None]
-    for draw in range(len(panel.weights)):
-        scores = panel.predictors(draw, items)
-        votes = scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)
-        shares.append((votes == labels).mean(axis=1).T)
-    return np.array(shares)
+    scores = panel.predictors(items)
+    votes = scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)
+    return np.stack([(votes == k).mean(axis=1) for k in range(len(panel.family.labels))], axis=2)

@@ -1,206 +1,75 @@
-"""The terms of the linear predictor, each as an operator with its own part of the Hessian.
+"""What a term of the model is. equations.py lists them."""
 
-Coefficients are size × batch, and predictors are slot × channel × batch. A slot holds a rating
-or padding, so that raters with similar counts form one array and one batched product. Padding has
-no weight, so its predictors mean nothing.
-"""
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
-from collections.abc import Iterator
-from functools import reduce
-from operator import iadd
-from typing import NamedTuple, Protocol
-
-import numpy as np
-
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.mrcl.design import Design
-from bayes_raters.mrcl.prior import Scale
-from bayes_raters.mrcl.rater_blocks import RaterBlocks, Solve, Weak
-
-_BATCH_SLOTS = 32_768
-_FREE_PADDING = 400
+SCORE = "score"
 
 
-class Factor(NamedTuple):
-    """Applies the inverse of a Hessian or, if not `exact`, of something like it."""
+class Scale(NamedTuple):
+    """The standard deviation of a random effect, with a half-normal prior of this `width`.
 
-    solve: Solve
-    exact: bool = False
-
-
-class Term(Protocol):
-    """Coefficients that add to some of the channels."""
-
-    channels: slice
-    scale: Ints
-    """The `Scale` of each coefficient."""
-
-    def forward(self, theta: Floats) -> Iterator[Floats]:
-        """The term's part of the predictors, for each of `Slots.batches` in turn."""
-
-    def backward(self, values: Floats) -> Floats:
-        """The transpose of `forward`, with channel and batch in one axis."""
-
-    def factor(self, weight: Floats, scales: Floats) -> Factor:
-        """Invert the term's own Hessian, or nearly, given one curvature for each slot."""
-
-
-class Slots:
-    """Ratings arranged rater by rater, in batches that are padded to one length."""
-
-    def __init__(self, design: Design) -> None:
-        counts = np.bincount(design.rater, minlength=len(design.covariates))
-        self.raters = np.argsort(-counts, kind="stable")
-        self.batches: list[tuple[slice, slice, int]] = []
-        sizes, starts = np.maximum(counts[self.raters], 1), np.empty(len(counts), np.intp)
-        first = used = 0
-        while first < len(sizes):
-            length = int(sizes[first])
-            rest = sizes[first : first + max(1, _BATCH_SLOTS // length)]
-            close = (rest >= 0.75 * length) | (np.cumsum(length - rest) <= _FREE_PADDING)
-            count = int(close.sum())
-            members = slice(first, first + count)
-            starts[self.raters[members]] = used + length * np.arange(count)
-            self.batches.append((members, slice(used, used + count * length), length))
-            first, used = first + count, used + count * length
-
-        by_rater = np.argsort(design.rater, kind="stable")
-        self.of_rating = np.empty(len(by_rater), np.intp)
-        shift = np.repeat(starts - (np.cumsum(counts) - counts), counts)
-        self.of_rating[by_rater] = np.arange(len(by_rater)) + shift
-        self.size = used
-        self.item = self.fill(design.item)
-        self.real = self.fill(np.ones(len(by_rater)))
-
-    def fill(self, values: np.ndarray) -> np.ndarray:
-        """A value per rating as a value per slot, with zeros for padding."""
-        slots = np.zeros((self.size, *values.shape[1:]), values.dtype)
-        slots[self.of_rating] = values
-        return slots
-
-
-class RaterTerm:
-    """Shared coefficients, and each rater's deviation from them. The intercept comes last.
-
-    The Hessian is an arrow, with a block per rater and one shared block, and `factor` eliminates
-    the raters by a Schur complement.
+    The width is divided by the root of the size of each dimension in `per`, which keeps the prior
+    on the score the same however many features or attributes there are.
     """
 
-    def __init__(self, design: Design, slots: Slots, x: Floats, channels: slice) -> None:
-        self.channels, self.slots = channels, slots
-        self.width = channels.stop - channels.start
-        self.covariates = design.covariates[slots.raters]
-        self.x = np.column_stack([x, np.ones(len(x))])
-        by_slot = self.x[slots.item]
-        by_slot[slots.real == 0] = 0
-        self.blocks = [
-            RaterBlocks(by_slot[where].reshape(-1, length, self.x.shape[1]))
-            for _, where, length in slots.batches
-        ]
-        *intercepts, own_intercept = design.intercept_scales[:, channels.start]
-        self.shared = len(intercepts)
-        self.row_scale = np.full((self.shared + len(self.covariates), self.x.shape[1]), Scale.RATER)
-        self.row_scale[:, -1] = own_intercept
-        self.row_scale[: self.shared] = design.slope_scales[:, None]
-        self.row_scale[: self.shared, -1] = intercepts
-        self.scale = self.row_scale.repeat(self.width)
-
-    def _split(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Views of the shared and the raters' own coefficients, each × feature × column."""
-        theta = theta.reshape(*self.row_scale.shape, -1)
-        return theta[: self.shared], theta[self.shared :]
-
-    def _inherited(self, shared: Floats) -> Floats:
-        """The shared coefficients as each rater gets them."""
-        return self.covariates.dot(shared.reshape(self.shared, -1)).reshape(-1, *shared.shape[1:])
-
-    def _pooled(self, own: Floats) -> Floats:
-        """The transpose of `_inherited`."""
-        return (self.covariates.T @ own.reshape(len(own), -1)).reshape(-1, *own.shape[1:])
-
-    def forward(self, theta: Floats) -> Iterator[Floats]:
-        shared, own = self._split(theta)
-        total = own + self._inherited(shared)
-        for (raters, _, _), block in zip(self.slots.batches, self.blocks, strict=True):
-            yield block.x @ total[raters]
-
-    def backward(self, values: Floats) -> Floats:
-        theta = np.empty((self.row_scale.size, values.shape[1]))
-        shared, own = self._split(theta)
-        for (raters, where, length), block in zip(self.slots.batches, self.blocks, strict=True):
-            np.matmul(block.x.mT, values[where].reshape(len(block.x), length, -1), out=own[raters])
-        shared[:] = self._pooled(own)
-        return theta
-
-    def factor(self, weight: Floats, scales: Floats) -> Factor:
-        precision = scales[self.row_scale[: self.shared + 1]] ** -2.0
-        size, weak_weight, parts = self.x.shape[1], np.zeros(len(weight)), []
-        for (raters, where, length), block in zip(self.slots.batches, self.blocks, strict=True):
-            part = block.eliminate(weight[where].reshape(-1, length), precision[-1])
-            parts.append((raters, part))
-            if isinstance(part, Weak):
-                weak_weight[where] = weight[where]
-        pooled = sum(part.passed for _, part in parts)
-        if any_weak := any(isinstance(part, Weak) for _, part in parts):
-            root = self.x * np.sqrt(np.bincount(self.slots.item, weak_weight, len(self.x)))[:, None]
-            pooled += root.T @ root
-        # Exact for the mean alone. Other covariates are taken as uncorrelated across raters.
-        schur = np.mean(self.covariates**2, axis=0)[:, None, None] * pooled
-        schur.reshape(self.shared, -1)[:, :: size + 1] += precision[:-1]
-        shared_inverse = np.linalg.inv(schur)
-
-        def solve(right: Floats) -> Floats:
-            shared, own = self._split(right)
-            absorbed = np.concatenate([part.absorbed(own[raters]) for raters, part in parts])
-            shared = shared_inverse @ (shared - self._pooled(absorbed))
-            inherited = self._inherited(shared)
-            own_parts = (part.solve(own[raters], inherited[raters]) for raters, part in parts)
-            return np.concatenate([shared, *own_parts])
-
-        return Factor(solve, exact=self.shared == self.width == 1 and not any_weak)
-
-    def unpack(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Shared and own coefficients, batch × (covariate or rater) × feature × channel."""
-        values = np.moveaxis(theta.reshape(*self.row_scale.shape, self.width, -1), -1, 0)
-        return values[:, : self.shared], values[:, self.shared + np.argsort(self.slots.raters)]
+    name: str
+    width: float
+    per: tuple[str, ...] = ()
 
 
-class ItemTerm:
-    """What adds to an item's score for all raters alike: each of the design's columns."""
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Coefficients that add to a linear predictor.
 
-    def __init__(self, design: Design, slots: Slots) -> None:
-        from scipy.sparse import csc_array
+    Attributes
+    ----------
+    dims
+        The coefficients' dimensions. With ``"feature"``, they multiply the item's features too.
+    level
+        ``"shared"`` coefficients shift the raters' prior mean, and ``"rater"`` ones are each
+        rater's deviation from that. The other two levels add to the predictor directly.
+    prior
+        Normal around 0 with a `Scale`, or the text of a distribution.
+    design
+        From `Inputs`, the term's columns, or None if these ratings have none. There is a row for
+        each rater, item or rating, as the level says. The rater level needs no design.
+    source
+        What its share of the score's variance is reported as. By default, its name.
+    predictor
+        The score, or one of the family's own parameters.
+    """
 
-        self.width = design.likelihood.scores
-        self.channels = slice(0, self.width)
-        self.columns, self.slots = design.columns, slots
-        counts = [columns.count for columns in self.columns.values()]
-        self.row_scale, self.cuts = np.repeat(list(self.columns), counts), np.cumsum(counts)[:-1]
-        self.scale = self.row_scale.repeat(self.width)
-        entries = slots.real, slots.item, np.arange(slots.size + 1)
-        self.to_items = csc_array(entries, shape=(len(design.x), slots.size))
+    name: str
+    dims: tuple[str, ...]
+    level: Literal["shared", "rater", "item", "rating"]
+    prior: Scale | str
+    design: Callable[[Any], Any] | None = None
+    source: str = ""
+    predictor: str = SCORE
 
-    def split(self, theta: Floats) -> dict[Scale, Floats]:
-        """The coefficients of each set of columns."""
-        parts = np.split(theta.reshape(len(self.row_scale), -1), self.cuts)
-        return dict(zip(self.columns, parts, strict=True))
+    @property
+    def scale(self) -> str | None:
+        """The name of its scale, if it has one."""
+        return self.prior.name if isinstance(self.prior, Scale) else None
 
-    def forward(self, theta: Floats) -> Iterator[Floats]:
-        scores = reduce(iadd, (self.columns[s].times(t) for s, t in self.split(theta).items()))
-        for _, where, _ in self.slots.batches:
-            yield scores.take(self.slots.item[where], axis=0)
+    @property
+    def sloped(self) -> bool:
+        """Whether there is a coefficient for each feature."""
+        return "feature" in self.dims
 
-    def backward(self, values: Floats) -> Floats:
-        by_item = self.to_items @ values
-        return np.vstack([columns.transposed_times(by_item) for columns in self.columns.values()])
+    @property
+    def by(self) -> tuple[str, ...]:
+        """The dimensions along the columns of the design."""
+        return tuple(dim for dim in self.dims if dim != "feature")
 
-    def factor(self, weight: Floats, scales: Floats) -> Factor:
-        by_item = self.to_items @ weight
-        diagonal = np.concatenate(
-            [  # overlap.py takes over the curves.
-                np.zeros(c.count) if scale is Scale.CURVE else c.information(by_item)
-                for scale, c in self.columns.items()
-            ]
-        )
-        diagonal += (scales**-2.0)[self.row_scale]
-        return Factor(lambda right: right.reshape(len(diagonal), -1) / diagonal[:, None])
+    @property
+    def per_item(self) -> bool:
+        """Whether each item has an effect of its own, which only its ratings inform."""
+        return self.level == "item" and self.dims == ("item",)
+
+    def parent_of(self, other: "Term") -> bool:
+        """Whether this term shifts the prior mean of that one."""
+        alike = (self.predictor, self.sloped) == (other.predictor, other.sloped)
+        return alike and (self.level, other.level) == ("shared", "rater")

@@ -4,42 +4,38 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayes_raters.base.folds import item_folds
 from bayes_raters.base.resources import run_jobs
 from bayes_raters.base.scores import leaders
-from bayes_raters.data.arrays import Ints
+from bayes_raters.common.arrays import Ints
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.mrcl.fit import MRCLFit
-
-if TYPE_CHECKING:
-    from bayes_raters.mrcl.model import MRCL
+from bayes_raters.mrcl.results.fit import MRCLFit
+from bayes_raters.mrcl.settings import Settings
 
 FACTORS = 1, 1 / 2, 2, 1 / 4, 4
-"""Multiples of the scales that the evidence chose. Ties go to the earliest."""
+"""Multiples of the scales that empirical Bayes chose. Ties go to the earliest."""
 
 FOLDS = 5
 
 
-def cross_validate_scales(
-    model: MRCL, pilot: MRCLFit, n_jobs: int | None, progress: bool
-) -> MRCLFit:
-    """Refit with the multiples of the pilot's two weight scales that predict new items best."""
-    data = pilot.data
-    learned: dict[str, Any] = {
-        name: float(pilot.posterior[name].mean())
-        for name in model.settings()
-        if name in pilot.posterior
-    }
+def cross_validate_scales(pilot: MRCLFit, n_jobs: int | None, progress: bool) -> MRCLFit:
+    """Refit with the multiples of the pilot's two weight scales that predict new items best.
+
+    The fit keeps the pilot's model, in which the scales are unknown, and so do its intervals.
+    """
+    data, model = pilot.data, pilot.model
+    learned = {n: pilot.posterior[n].item() for n in pilot._scale_names(pilot.posterior)}
+    learned = {name: max(value, 1e-5) for name, value in learned.items()}
     tuned = [name for name in ("mean_scale", "rater_scale") if name in learned]
     candidates = [
         replace(
             model,
             choose_scales="evidence",
-            **learned | {name: learned[name] * k for name, k in zip(tuned, factors, strict=True)},
+            priors={**model.priors, **learned}
+            | {name: learned[name] * k for name, k in zip(tuned, factors, strict=True)},
         )
         for factors in product(FACTORS, repeat=len(tuned))
     ]
@@ -48,7 +44,7 @@ def cross_validate_scales(
     return replace(candidates[errors.argmin()].fit(data), model=model)
 
 
-def _errors(candidates: list[MRCL], data: Ratings, held_out: Ints) -> list[int]:
+def _errors(candidates: list[Settings], data: Ratings, held_out: Ints) -> list[int]:
     """How many held-out items each candidate gives a label that did not lead their vote."""
     training, items = data.take(~np.isin(data.item, held_out)), data.item_table.take(held_out)
     right = leaders(data.rater_votes[held_out])

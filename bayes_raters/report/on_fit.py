@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_raters.base.fit import Fit
 from bayes_raters.base.nuts.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from bayes_raters.evaluation.wording import in_words
-from bayes_raters.mrcl.fit import MRCLFit
+from bayes_raters.mrcl.results.fit import MRCLFit
 from bayes_raters.report.plots import plot_trace, with_room
 from bayes_raters.report.section import Section, rows, span
 from bayes_raters.report.study_plots import plot_importance
@@ -90,7 +90,9 @@ def sampler(fit: Fit | None) -> Section:
         )
     each = [diagnose({name: draws}, fit.sample_stats) for name, draws in fit.posterior.items()]
     chains, draws = fit.sample_stats["diverging"].shape
-    traces: dict[str, Any] = {"log posterior": fit.sample_stats["lp"]}
+    traces: dict[str, Any] = {}
+    if "lp" in fit.sample_stats:  # Not every sampler of PyMC records it.
+        traces["log posterior"] = fit.sample_stats["lp"]
     if checks.ess_parameter:
         values = fit.posterior[checks.ess_parameter].reshape(chains, draws, -1)
         apart = values.mean(axis=1).var(axis=0) / (values.var(axis=1).mean(axis=0) + 1e-20)

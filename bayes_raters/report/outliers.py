@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.scores import ratio
-from bayes_raters.data.arrays import Bools, Floats, Ints
+from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
 FEWEST = 10

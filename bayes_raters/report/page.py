@@ -19,15 +19,15 @@ from bayes_raters import __version__
 from bayes_raters.base.files import check_writable, replacing
 from bayes_raters.base.fit import INTERVAL, Fit
 from bayes_raters.base.model import require_ratings
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkeneFit, Labelling
 from bayes_raters.ensemble.fit import EnsembleFit
 from bayes_raters.ensemble.model import Ensemble
 from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import Comparison
-from bayes_raters.mrcl.fit import MRCLFit
 from bayes_raters.mrcl.model import MRCL
+from bayes_raters.mrcl.results.fit import MRCLFit
 from bayes_raters.report import on_comparison, on_fit, on_raters, on_ratings
 from bayes_raters.report.section import Section
 

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
-from bayes_raters.data.arrays import Floats
-from bayes_raters.evaluation.jackknife import wilson
 from bayes_raters.base.plots.style import COLOURS, GREY, count_ticks, new_figure, series_style
+from bayes_raters.common.arrays import Floats
+from bayes_raters.evaluation.jackknife import wilson
 
 MOST_POINTS = 2_000
 

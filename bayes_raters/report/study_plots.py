@@ -10,14 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.comparison import COMMONEST, Comparison
-from bayes_raters.evaluation.studies.mrcl_study import MRCLStudy
-from bayes_raters.evaluation.studies.sparse_labelling import SparseLabelling
-from bayes_raters.evaluation.studies.study_result import Study
-from bayes_raters.evaluation.studies.weighted_vote_study import VOTES, WeightedVoteStudy
 from bayes_raters.base.plots.style import (
     COLOURS,
     GREY,
@@ -29,6 +21,14 @@ from bayes_raters.base.plots.style import (
     new_figure,
     series_style,
 )
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.comparison import COMMONEST, Comparison
+from bayes_raters.evaluation.studies.mrcl_study import MRCLStudy
+from bayes_raters.evaluation.studies.sparse_labelling import SparseLabelling
+from bayes_raters.evaluation.studies.study_result import Study
+from bayes_raters.evaluation.studies.weighted_vote_study import VOTES, WeightedVoteStudy
 
 MOST_NAMED = 40
 MOST_CELLS = 300

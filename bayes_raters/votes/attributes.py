@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayes_raters.base.resources import require_memory
 from bayes_raters.base.scores import ratio
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError, listing
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 
 AGREEMENT = "intra_rater_agreement"

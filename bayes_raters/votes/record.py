@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.common.arrays import Floats, Ints
 
 # Below this many ratings, Python finishes before Numba has been imported.
 COMPILED_FROM = 30_000

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.fit import Fit
+from bayes_raters.base.fit import INTERVAL, Fit
 from bayes_raters.base.model import Model, is_number
-from bayes_raters.base.scores import ratio
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.base.scores import informedness, ratio
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError
 
 
 def winning_share(threshold: float) -> float:
@@ -77,13 +77,14 @@ class VoteFit(Fit):
         labels = pd.Categorical.from_codes(self.winners[data.rated], kinds)
         return pd.Series(labels, data.items[data.rated], name="label")
 
-    def raters(self) -> pd.DataFrame:
+    def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """A row per rater, who is compared with the other raters of the same items.
 
-        ``skill`` is the mean share of those others that gave the same label. With two labels or
-        ordered ones, ``bias`` is how many labels later the rater is on average. Otherwise it is
-        the share of their ratings that would have to change to match the others' label
-        frequencies. Both are missing for a rater who shares no item with anyone.
+        ``accuracy`` is the mean share of those others that gave the same label, and ``skill`` is
+        Youden's J against their labels. With two labels or ordered ones, ``bias`` is how many
+        labels later the rater is on average. Otherwise it is the share of their ratings that would
+        have to change to match the others' label frequencies. All are missing for a rater who
+        shares no item with anyone, and skill is if the others only ever gave one label.
         """
         data = self.data
         data.require_rater_ids("The table of raters")
@@ -91,18 +92,20 @@ class VoteFit(Fit):
         pair = np.unique(data.item * raters + data.rater, return_inverse=True)[1]
         others = np.bincount(data.item)[data.item] - np.bincount(pair)[pair]
         counted = np.bincount(data.rater, others > 0, raters)
-        agreed, excess = np.zeros(raters), np.zeros((raters, classes))
+        agreed, theirs, excess = np.zeros((3, raters, classes))
         for label in range(classes):
             said = data.label == label
             share = ratio(data.votes[data.item, label] - np.bincount(pair, said)[pair], others)
-            agreed += np.bincount(data.rater, share * said, raters)
+            agreed[:, label] = np.bincount(data.rater, share * said, raters)
+            theirs[:, label] = np.bincount(data.rater, share, raters)
             excess[:, label] = np.bincount(data.rater, said * (others > 0) - share, raters)
         signed = data.ordered or classes == 2
         bias = excess @ np.arange(classes) if signed else np.abs(excess).sum(axis=1) / 2
         columns = {
             "count": data.rater_counts,
             "bias": ratio(bias, counted, np.nan),
-            "skill": ratio(agreed, counted, np.nan),
+            "skill": informedness(ratio(agreed, theirs), np.count_nonzero(theirs, axis=1)),
+            "accuracy": ratio(agreed.sum(axis=1), counted, np.nan),
         }
         return pd.DataFrame(columns, data.raters)
 

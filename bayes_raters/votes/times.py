@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_raters.base.scores import ratio
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
 

@@ -10,10 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.model import is_number, require_learnable
 from bayes_raters.base.scores import ratio
-from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import InputError, listing
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.votes.attributes import Attributes, intra_rater_agreement, topics
 from bayes_raters.votes.record import weigh
@@ -158,7 +159,7 @@ class WeightedVoteFit(VoteFit):
         steps = {name: self.state[name] for name in ("competence", "penalty", "carry", "weight")}
         return pd.DataFrame(given | steps)
 
-    def raters(self) -> pd.DataFrame:
+    def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """The majority vote's table, with each rater's mean competence, penalty and weight.
 
         Where there are repeated ratings, it has each rater's agreement with themselves too.

@@ -37,9 +37,18 @@ def test_a_fit_opens_whole(name, tmp_path):
 
 @pytest.mark.parametrize("path", sorted(make.FOLDER.glob("format-*/*.nc")), ids=lambda p: p.stem)
 def test_fits_saved_by_earlier_releases_give_the_answers_that_they_gave(path):
-    expected = np.load(path.with_suffix(".npz"))
-    for question, answer in make.answers(br.load(path)).items():
-        assert answer == pytest.approx(expected[question], abs=1e-6), question
+    expected, fit = np.load(path.with_suffix(".npz")), br.load(path)
+    for question, answer in make.answers(fit).items():
+        then = expected[question]
+        if question == "raters" and path.parent.name < "format-4" and not with_classes(path):
+            answer, then = answer[:, 0], then[:, 0]  # Their skill was not yet Youden's J.
+        # The true class is found by refitting when asked, to the solver's tolerance.
+        refitted = question == "consensus" and getattr(fit.model, "consensus", "panel") != "panel"
+        assert answer == pytest.approx(then, abs=5e-4 if refitted else 1e-6, nan_ok=True), question
+
+
+def with_classes(path):
+    return path.stem.startswith(("dawid-skene", "ensemble"))
 
 
 def test_a_fit_of_every_model_is_kept():

@@ -16,7 +16,7 @@ def test_em_reproduces_the_published_anaesthesia_fit(anaesthesia):
     fit = br.DawidSkene.classic().fit(anaesthesia)
     expected = [0.39997, 0.42158, 0.11179, 0.06667]
     assert fit.prevalence()["prevalence"].tolist() == pytest.approx(expected, abs=1e-5)
-    assert fit._log_likelihood().sum() == pytest.approx(-190.7310, abs=1e-4)
+    assert fit._log_likelihood("item").sum() == pytest.approx(-190.7310, abs=1e-4)
     assert "".join(map(str, fit.consensus())) == "142222132243121111222222112111131224233111212"
 
 

@@ -10,19 +10,30 @@ from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime
 
 import bayes_raters as br
-from bayes_raters.base.nuts.sampler import evaluate
+from bayes_raters.base.nuts.sampler import Density, evaluate
 from bayes_raters.base.nuts.structs import Record
 from bayes_raters.dawid_skene import density, priors, sampling, search
 from bayes_raters.dawid_skene.results.parameters import KINDS, name_values
 from benchmarks.calibration.dawid_skene import components
 
 KNOWN = {"r1": {"accuracy": 0.9, "items": 12}}
+SET = {
+    "prevalence": "Dirichlet([4, 2, 1])",
+    "skill_scale": "Gamma(3, 4)",
+    "bias_scale": 0.4,
+    "team_scale": "HalfCauchy(1)",
+    "mean_skill": "StudentT(4, 1, 0.5)",
+    "mean_lean": "Normal(0, 2)",
+    "hardness": "Beta(2, 5)",
+}
 MODELS = {
     "default": (br.DawidSkene(rater_priors=KNOWN, covariates=["age"]), 3),
     "two labels": (br.DawidSkene(), 2),
     "given scales": (br.DawidSkene(skill_scale=1, quirk_scale=0.4, hard_share=0.5), 2),
+    "set priors": (br.DawidSkene(priors=SET, confirmations=2), 3),
     "no hard items": (br.DawidSkene(hard_share=0), 3),
     "classic": (br.DawidSkene.classic(KNOWN), 3),
+    "classic priors": (br.DawidSkene.classic(priors={"confusion": "Dirichlet([9, 1, 4, 6])"}), 2),
 }
 every_model = pytest.mark.parametrize("name", MODELS)
 
@@ -62,7 +73,7 @@ def test_the_sampler_sees_the_same_density(name):
     problem, first = target = sampling.prepare(found.posterior, found.values)
     whitening = block_diag(first, np.eye(len(found.position) - len(first)))
     position = np.random.default_rng(0).normal(0, 0.3, len(whitening))
-    value, gradient = evaluate(sampling.callback, Record(target), position)
+    value, gradient = evaluate(Density(sampling.callback, Record(target), False), position)
     expected, plain = density.log_density(whitening @ position, problem)
     assert value == pytest.approx(expected, rel=1e-10)
     assert gradient == pytest.approx(whitening @ plain, abs=1e-7)
@@ -89,7 +100,7 @@ def as_pymc_point(position, found):
         "seniority": values[density.SENIORITY],
         "prior_weight": values[density.PRIOR_WEIGHT],
         "hardness_logodds__": values[density.HARDNESS],
-        "mean_lean": values[at.mean_lean],
+        "mean_lean_contrasts": values[at.mean_lean],
         "shared_offset": offsets[at.shared].reshape(classes, classes).T[wrong],
         "skill_offset": offsets[at.skill][:-1],
         "bias_offset": offsets[at.lean].reshape(-1, raters).T[:-1],
@@ -141,7 +152,7 @@ def test_each_items_likelihood_and_probabilities_follow_the_stated_equations():
     for item in range(40):
         rater, label = data.rater[data.item == item], data.label[data.item == item]
         likelihood = (weights * responses[:, rater, :, label].prod(axis=0)).sum(axis=0)
-        assert fit._log_likelihood()[0, 0, item] == pytest.approx(
+        assert fit._log_likelihood("item")[0, item] == pytest.approx(
             np.log(one["prevalence"] @ likelihood)
         )
         joint = one["prevalence"] * likelihood**power

@@ -42,7 +42,7 @@ def test_arviz_summarises_checks_and_compares_by_item(fit, data):
 
     assert "prevalence[1]" in az.summary(fit.idata, var_names=["prevalence"]).index
     assert fit.idata["posterior"]["confusion"].sel(rater="r2", true_label=1).shape == (4, 1000, 2)
-    loo = az.loo(fit.idata, pointwise=True)
+    loo = az.loo(fit.idata_by_item, pointwise=True)
     assert loo.elpd_i["item"].to_numpy().tolist() == data.items.tolist()
     assert loo.pareto_k.max() < 0.7
     classic = br.DawidSkene.classic().sample(data, random_seed=0)

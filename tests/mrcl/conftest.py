@@ -28,7 +28,7 @@ TINY = {
 def tiny(request, monkeypatch):
     """Ratings small enough for dense arithmetic, one for each kind of term and label."""
     if request.param == "words of many items":
-        monkeypatch.setattr("bayes_raters.mrcl.word_span.MOST_ITEMS", 0)
+        monkeypatch.setattr("bayes_raters.mrcl.nuts.word_span.MOST_ITEMS", 0)
     return TINY[request.param]()
 
 

@@ -74,7 +74,7 @@ def test_a_large_crowd_is_represented_closely(monkeypatch):
     data = br.simulate(300, 150, 2, 5, random_seed=0)
     fit = br.MRCL().fit(data)
     some = fit.predict_proba(data.item_table)
-    monkeypatch.setattr("bayes_raters.mrcl.majority.MAX_RATERS", 1000)
+    monkeypatch.setattr("bayes_raters.base.plurality.MAX_RATERS", 1000)
     assert np.abs(some - fit.predict_proba(data.item_table)).max().max() < 0.02
 
 
@@ -304,7 +304,7 @@ def test_printing_a_model_shows_its_priors():
 @pytest.mark.parametrize(
     "settings",
     [
-        {"likelihood": "probit"},
+        {"likelihood": "cloglog"},
         {"rater_scale": 0},
         {"mean_scale": "1"},
         {"item_effect": "no"},
@@ -323,3 +323,75 @@ def test_what_the_model_needs_is_asked_for():
         br.MRCL(likelihood="ordinal").fit(br.simulate(classes=3, random_seed=0))
     with pytest.raises(br.InputError, match="age"):
         br.MRCL(attributes=["age"]).fit(br.simulate(random_seed=0))
+
+
+def test_curves_leave_a_binary_features_effect_and_its_interval_alone():
+    data = br.simulate(1000, 8, 1, 3, random_seed=0)
+    data = replace(data, item_table=br.Items((data.item_table.table > 0) * 1.0))
+    data = with_labels(data, 0.6 * plain.features(data)[data.item, 0])
+    curved, straight = (
+        br.MRCL(curves=c).fit(data).coefficients().iloc[0, :3] for c in (True, False)
+    )
+    assert curved.tolist() == pytest.approx(straight.tolist(), abs=0.02)
+
+
+def test_curves_are_orthogonal_to_the_constant_and_the_features(data):
+    inputs = br.MRCL().fit(data)._regression.rated()
+    assert inputs.curves.shape[1] > 10
+    assert np.c_[inputs.x, np.ones(200)].T @ inputs.curves == pytest.approx(0, abs=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::bayes_raters.ConvergenceWarning")
+def test_attributes_have_one_scale_in_the_draws_and_in_the_table():
+    data = br.simulate(60, 9, 2, 5, random_seed=0)
+    data = replace(data, rater_table=data.rater_table.assign(kind=list("aaaabbbcc"), age=range(9)))
+    fit = br.MRCL().sample(data, draws=100, tune=100, chains=1, random_seed=0)
+    table = fit.attribute_effects()["effect"].unstack(sort=False)
+    assert table["(intercept)"].to_numpy() == pytest.approx(
+        fit.draws("attribute_intercepts").mean(0)
+    )
+    assert table[["x1", "x2"]].to_numpy() == pytest.approx(fit.draws("attribute_weights").mean(0))
+    assert [4, 3, 2] @ table["(intercept)"].to_numpy()[1:] == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "prior", ["Laplace(0, 0.02)", "Cauchy(0, 0.02)", "Normal([2, 0, 0, 0], 0.05)"]
+)
+@pytest.mark.filterwarnings("error::bayes_raters.ConvergenceWarning")
+def test_a_prior_on_the_shared_weights_gives_the_mode_that_scipy_finds(prior, data):
+    from scipy.optimize import minimize
+
+    model = br.MRCL(
+        item_effect=False, rater_scale=1e-4, intercept_scale=1e-4, priors={"mean_weights": prior}
+    )
+    x, sign = plain.features(data)[data.item], 2 * data.label - 1
+    kind = {
+        "L": stats.laplace(0, 0.02),
+        "C": stats.cauchy(0, 0.02),
+        "N": stats.norm([2, 0, 0, 0], 0.05),
+    }
+
+    def loss(w):
+        fitted = special.log_expit(sign * (x @ w[:4] + w[4])).sum()
+        return w[4] ** 2 / 12.5 - fitted - kind[prior[0]].logpdf(w[:4]).sum()
+
+    fit = model.fit(data)
+    ours = np.append(fit.draws("mean_weights"), fit.draws("mean_intercept"))
+    assert loss(ours) < minimize(loss, ours + 0.01, method="Nelder-Mead", tol=1e-8).fun + 0.01
+    assert (fit.coefficients().iloc[:, 1:3].diff(axis=1).iloc[:, 1] > 0.02).all()
+
+
+def test_priors_that_the_data_cannot_take_are_named(data):
+    with pytest.raises(br.InputError, match=r"lists 2 values.*has 4"):
+        br.MRCL(priors={"mean_weights": "Normal([0, 1], 1)"}).fit(data)
+    with pytest.raises(br.InputError, match="sum to zero"):
+        br.MRCL(priors={"mean_intercept": "Normal(1, 1)"}).fit(
+            br.simulate(classes=3, random_seed=0)
+        )
+
+
+def test_mriqcs_rater_who_accepts_nearly_everything_is_least_skilled_under_both_models(shared):
+    from benchmarks.common import real
+
+    data = real("mriqc_abide")
+    assert len({m.fit(data).raters()["skill"].idxmin() for m in (br.MRCL(), br.DawidSkene())}) == 1

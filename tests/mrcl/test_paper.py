@@ -4,12 +4,35 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize
+from scipy import optimize, special
 from sklearn.metrics import f1_score
 
 import bayes_raters as br
 from bayes_raters.base.folds import item_folds
 from benchmarks import plain
+
+
+def authors_objective(data, weights, intercepts, rho0, rho1):
+    """Their code's objective, and its gradient in the weights and in the intercepts."""
+    x, sign = plain.features(data)[data.item], 2 * data.label - 1
+    margin = sign * ((x * weights[data.rater]).sum(axis=1) + intercepts[data.rater])
+    mean = np.eye(len(weights))[:, data.rater] / data.rater_counts[:, None]
+    apart, residual = weights - weights.mean(axis=0), -sign * special.expit(-margin)
+    value = np.sum(mean @ np.logaddexp(0, -margin))
+    value += rho0 * np.sum(apart**2) + rho1 * np.sum(weights**2)
+    in_weights = mean * residual @ x + 2 * rho0 * apart + 2 * rho1 * weights
+    return value, np.c_[in_weights, mean @ residual]
+
+
+@pytest.mark.parametrize("rho0", [1e-4, 0.1, 1000])
+@pytest.mark.parametrize("rho1", [1e-3, 1])
+def test_the_authors_objective_is_minimised_at_the_shape_of_their_study(rho0, rho1):
+    data = br.simulate(108, 20, 82, 4, intercept_scale=0, random_seed=0)
+    fit = br.MRCL.paper(rho0, rho1, min_ratings=1).fit(data)
+    found = fit.weights.to_numpy(), fit.intercepts.to_numpy()
+    value, gradient = authors_objective(data, *found, rho0, rho1)
+    assert fit.objective == pytest.approx(value, rel=1e-7)
+    assert np.abs(gradient).max() < 1e-5  # It is convex.
 
 
 def test_parity_with_the_authors_code_at_all_six_settings(shared):
@@ -22,6 +45,8 @@ def test_parity_with_the_authors_code_at_all_six_settings(shared):
         fit = br.MRCL.paper(rho0=rho0, rho1=rho1).fit(data)
         theirs = weights.get_group((rho0, rho1)).set_index("rater").loc[fit.weights.index]
         assert fit.objective == pytest.approx(objective, rel=1e-6)
+        found = theirs[fit.weights.columns].to_numpy(), theirs["intercept"].to_numpy()
+        assert authors_objective(data, *found, rho0, rho1)[0] == pytest.approx(objective, rel=1e-6)
         assert fit.weights.to_numpy() == pytest.approx(
             theirs[fit.weights.columns].to_numpy(), abs=1e-3
         )

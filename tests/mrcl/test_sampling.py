@@ -54,8 +54,10 @@ def test_arviz_works_on_the_users_ids(fit, data):
     az.plot_forest(fit.idata, var_names=["intercepts"], backend="matplotlib")
     plt.close("all")
     without = br.MRCL(item_effect=False).sample(data, **QUICK)
-    assert az.compare({"with": fit.idata, "without": without.idata}).index[0] == "with"
-    assert az.loo(fit.idata).pareto_k.max() < 0.7
+    for tree in ("idata", "idata_by_item"):
+        trees = {"with": getattr(fit, tree), "without": getattr(without, tree)}
+        assert az.compare(trees).index[0] == "with"
+    assert az.loo(fit.idata_by_item).pareto_k.max() < 0.7
 
 
 def test_arviz_summarises_parameters_by_label():
@@ -78,7 +80,7 @@ def test_the_log_likelihood_integrates_each_items_effect_out(fit, data):
         )
         by_item = each.reshape(60, 4, -1).sum(axis=1)
         exact = np.log(np.exp(by_item) @ stats.norm.pdf(grid) * 0.05)
-        assert fit.idata.log_likelihood["ratings"][1, draw].to_numpy() == pytest.approx(
+        assert fit.idata_by_item.log_likelihood["items"][1, draw].to_numpy() == pytest.approx(
             exact, abs=0.01
         )
 
@@ -97,7 +99,7 @@ def test_the_softmax_log_likelihood_is_close_to_a_fine_integral(classes):
             :, np.arange(120), data.label
         ]
         exact = np.log(np.exp(each.reshape(-1, 30, 4).sum(axis=2)).mean(axis=0))
-        gaps.append(fit.idata.log_likelihood["ratings"][0, draw].to_numpy() - exact)
+        gaps.append(fit.idata_by_item.log_likelihood["items"][0, draw].to_numpy() - exact)
     assert abs(np.mean(gaps)) < 0.02
     assert np.std(gaps) < 0.08
 
@@ -189,7 +191,7 @@ def test_many_groups_are_sampled_as_few_are(monkeypatch):
     data = br.simulate(60, 4, 2, 3, groups=6, random_seed=0)
     data = replace(data, label=np.where(data.item % 6 == 0, 1, data.label))
     dense = br.MRCL().sample(data, **QUICK).draws("group_effects")
-    monkeypatch.setattr("bayes_raters.mrcl.layout.DENSE_GROUPS", 0)
+    monkeypatch.setattr("bayes_raters.mrcl.nuts.layout.FEW_COLUMNS", 0)
     sparse = br.MRCL().sample(data, **QUICK).draws("group_effects")
     assert sparse.mean(axis=0) == pytest.approx(dense.mean(axis=0), abs=0.15)
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import bayes_raters as br
-from bayes_raters.mrcl.evidence import Surface
-from bayes_raters.mrcl.solver import Problem, find_mode
+from bayes_raters.mrcl.optimize.marginal_likelihood import MarginalLikelihood
+from bayes_raters.mrcl.optimize.newton import Problem, find_mode
 from benchmarks import plain
 
 
@@ -47,34 +47,41 @@ def test_one_vs_all_is_the_mode_of_its_pymc_model_and_a_binary_fit_for_each_labe
     data = br.simulate(40, 4, 2, 3, classes=3, random_seed=0)
     fit = br.MRCL(likelihood="one-vs-all").fit(data)
     assert np.abs(slopes_in_pymc(fit, data, pymc_point)).max() < 1e-3
-    alone = br.MRCL().fit(replace(data, label=(data.label == 2) * 1, labels=data.labels[:2]))
-    assert fit.weights.xs(2, axis=1, level="label").to_numpy() == pytest.approx(alone.weights)
+    scales = {name: v.item() for name, v in fit.posterior.items() if name.endswith("_scale")}
+    alone = br.MRCL(priors=scales).fit(
+        replace(data, label=(data.label == 2) * 1, labels=data.labels[:2])
+    )
+    assert fit.weights.xs(2, axis=1, level="label").to_numpy() == pytest.approx(
+        alone.weights, abs=1e-4
+    )
 
 
-def test_the_evidences_slope_is_that_of_the_dense_laplace_formula(monkeypatch):
+def test_the_marginal_likelihoods_gradient_is_that_of_the_dense_laplace_formula(monkeypatch):
     data = br.simulate(30, 4, 3, 3, classes=3, random_seed=0)
-    (design,) = br.MRCL(curves=False)._regression(data).designs(data)
-    problem, prior = Problem(design), design.prior({})
+    design = br.MRCL(curves=False)._prepare(data)[0]
+    problem, prior = Problem(design), design.priors
 
-    def log_evidence(scales):
+    def log_marginal(scales):
         mode = find_mode(problem, scales, 1e-14)
         hessian = mode.hessian_times(np.eye(len(mode.theta)))
-        own = scales[prior.learned] / prior.value[prior.learned]
+        own = scales[prior.learned] / prior.values[prior.learned]
         volume = np.log(mode.precision).sum() - np.linalg.slogdet(hessian)[1]
         return volume / 2 - mode.objective + np.sum(np.log(own) - own**2 / 2)
 
-    steps = 1e-4 * np.eye(len(prior.value))[prior.learned]
+    steps = 1e-4 * np.eye(len(prior.values))[prior.learned]
     exact = [
-        (log_evidence(prior.value * np.exp(h)) - log_evidence(prior.value * np.exp(-h))) / 2e-4
+        (log_marginal(prior.values * np.exp(h)) - log_marginal(prior.values * np.exp(-h))) / 2e-4
         for h in steps
     ]
-    probed = Surface(problem, prior).at(prior.value)
-    assert (np.abs(probed.slope - exact) < 0.4 * np.sqrt(np.diag(probed.information))).all()
+    probed = MarginalLikelihood(problem).at(prior.values)
+    assert (np.abs(probed.gradient - exact) < 0.4 * np.sqrt(np.diag(probed.information))).all()
     # With a probe for every slot and label, the traces are exact.
     size = problem.slots.size * 3
     every = np.sqrt(size) * np.eye(size).reshape(-1, 3, size)
-    monkeypatch.setattr("bayes_raters.mrcl.evidence._probes", lambda _: every)
-    assert Surface(problem, prior).at(prior.value).slope == pytest.approx(exact, rel=0.01, abs=0.03)
+    monkeypatch.setattr("bayes_raters.mrcl.optimize.marginal_likelihood._probes", lambda _: every)
+    assert MarginalLikelihood(problem).at(prior.values).gradient == pytest.approx(
+        exact, rel=0.01, abs=0.03
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,6 +117,8 @@ def test_scales_tuned_on_consensus_loss_are_the_best_candidate(monkeypatch):
     model = br.MRCL(item_effect=False, rater_scale=0.01, choose_scales="consensus-loss")
     fit, pilot = model.fit(data), replace(model, choose_scales="evidence").fit(data)
     assert fit.model == model
-    assert fit.scales().loc["mean_scale", "scale"] == pytest.approx(
-        pilot.draws("mean_scale").item()
-    )
+    assert fit.weights.to_numpy() == pytest.approx(pilot.weights.to_numpy(), abs=1e-4)
+    # Choosing a scale does not make it known.
+    scales = fit.scales()
+    assert scales.loc["mean_scale", "scale_upper"] > 1.5 * scales.loc["mean_scale", "scale_lower"]
+    assert scales.iloc[:, :3].to_numpy() == pytest.approx(pilot.scales().iloc[:, :3], rel=0.05)

@@ -38,7 +38,8 @@ def test_a_label_may_be_a_tuple():
 
 def test_raters_are_compared_with_the_others_only():
     table = br.MajorityVote().fit(ratings("aab.", "bbb.", "...a")).raters()
-    assert_allclose(table["skill"], [0.75, 0.75, 0.5, np.nan])
+    assert_allclose(table["accuracy"], [0.75, 0.75, 0.5, np.nan])
+    assert_allclose(table["skill"], [2 / 3, 2 / 3, 0, np.nan])  # Always saying "b" takes none.
     assert_allclose(table["bias"], [-0.25, -0.25, 0.5, np.nan])
 
 
@@ -48,7 +49,7 @@ def test_bias_among_unordered_labels_is_the_share_that_would_have_to_change():
 
 def test_a_raters_repeats_do_not_vouch_for_them():
     data = ratings("ab").take(np.array([0, 0, 0, 1]))
-    assert br.MajorityVote().fit(data).raters()["skill"].tolist() == [0, 0]
+    assert br.MajorityVote().fit(data).raters()["accuracy"].tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("model", [br.MajorityVote(), br.WeightedVote()])

@@ -2,18 +2,18 @@
 
 A density is a plain function with nutpie's C signature::
 
-    def density(size, position, gradient, value, packed):
-        x, slope = numba.carray(position, size), numba.carray(gradient, size)
-        ...  # read the data with floats(packed, 0), ints(packed, 1); fill slope
+    def density(size, position, gradient, value, address):
+        x, by_x = numba.carray(position, size), numba.carray(gradient, size)
+        ...  # load the data from the address, and fill by_x
         value[0] = log_density
-        return status(log_density, slope)
+        return status(log_density, by_x)
 
-Chains call it from their own threads, so it must not write to the packed arrays.
+Chains call it from their own threads, so it must not write to the data.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -21,9 +21,10 @@ from numba import types
 
 from bayes_raters.base.model import is_number, require_count
 from bayes_raters.base.nuts.compiled import callback, kernel
+from bayes_raters.base.nuts.structs import Record
 from bayes_raters.base.resources import require_memory
-from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError
 
 _VECTOR = types.CPointer(types.double)
 _DENSITY = types.int64(types.uint64, _VECTOR, _VECTOR, _VECTOR, types.voidptr)
@@ -39,12 +40,17 @@ _STATS = {
 }
 
 
-class Memory(Protocol):
-    """What a density reads through its last argument: a `Packed` or a `Record`."""
+class Density(NamedTuple):
+    """A function with that signature, the record that it reads, and whether it is made of loops."""
 
-    table: np.ndarray
-    address: int
-    vectorise: bool
+    function: Callable[..., int]
+    record: Record
+    loops: bool
+
+    @property
+    def compiled(self) -> Any:
+        """The C callback."""
+        return callback(self.function, _DENSITY, self.loops)
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,7 @@ class Nuts:
 
     def run(
         self,
-        density: Callable[..., int],
-        packed: Memory,
+        density: Density,
         start: Floats,
         jitter: float = 1.0,
         **settings: Any,
@@ -94,7 +99,7 @@ class Nuts:
         import nutpie
 
         sampler = nutpie.sample(
-            _compiled_model(density, packed, start, jitter),
+            _compiled_model(density, start, jitter),
             draws=int(self.draws * self.thin),
             tune=int(self.tune),
             chains=int(self.chains),
@@ -126,12 +131,12 @@ class Nuts:
         return flat.to_numpy(zero_copy_only=False).reshape(self.draws, self.thin, -1)
 
 
-def evaluate(density: Callable[..., int], packed: Memory, position: Floats) -> tuple[float, Floats]:
+def evaluate(density: Density, position: Floats) -> tuple[float, Floats]:
     """The log density and its gradient at one position, exactly as the sampler sees them."""
     gradient, value = np.empty(len(position)), np.empty(1)
-    function = callback(density, _DENSITY, packed.vectorise).ctypes
+    function = density.compiled.ctypes
     vectors = [np.ctypeslib.as_ctypes(v) for v in (np.array(position, float), gradient, value)]
-    function(len(position), *vectors, packed.address)
+    function(len(position), *vectors, density.record.address)
     return value[0], gradient
 
 
@@ -144,27 +149,25 @@ def status(log_density: float, gradient: Floats) -> int:
     return 0 if np.isfinite(total) else 3
 
 
-def _keep_position(size: int, _: int, position: Any, kept: Any, packed: Any) -> int:
+def _keep_position(size: int, _: int, position: Any, kept: Any, address: Any) -> int:
     source, target = numba.carray(position, size), numba.carray(kept, size)
     for index in range(len(source)):
         target[index] = source[index]
     return 0
 
 
-def _compiled_model(
-    density: Callable[..., int], packed: Memory, start: Floats, jitter: float
-) -> Any:
+def _compiled_model(density: Density, start: Floats, jitter: float) -> Any:
     """nutpie's record of a compiled model. Its public route holds the GIL at every step."""
     from nutpie.compile_pymc import CompiledPyMCModel
 
     size = len(start)
     return CompiledPyMCModel(
-        compiled_logp_func=callback(density, _DENSITY, packed.vectorise),
+        compiled_logp_func=density.compiled,
         compiled_expand_func=callback(_keep_position, _KEEP),
         initial_point_func=lambda seed: (
             start + np.random.default_rng(seed).uniform(-jitter, jitter, size)
         ),
-        user_data=packed.table,
+        user_data=density.record.table,
         n_expanded=size,
         shape_info=(["position"], [slice(0, size)], [(size,)]),
         _n_dim=size,

@@ -1,4 +1,4 @@
-"""Numba for densities that are written with algebra.py and read their data from named tuples.
+"""Numba for densities that read their data from named tuples, and may use algebra.py.
 
 The sampler passes a density one pointer. `Record` lays a named tuple out behind it, as Numba's own
 structs, and `loader` gives the function that reads it back with its names.
@@ -16,8 +16,11 @@ from numba.extending import intrinsic, overload, register_jitable
 from scipy.sparse import csr_array
 
 from bayes_raters.base.nuts import algebra
-from bayes_raters.base.nuts.algebra import Index, Matrix, Table, Vector
+from bayes_raters.base.nuts.algebra import Index, Matrix, Singles, Table, Vector
 from bayes_raters.base.nuts.compiled import OPTIONS
+from bayes_raters.base.workflow.distributions import log_kernel
+
+register_jitable(**OPTIONS)(log_kernel)
 
 
 class _Sparse(NamedTuple):
@@ -30,6 +33,7 @@ class _Sparse(NamedTuple):
 _LEAVES: dict[Any, Any] = {
     Index: types.int64[::1],
     Vector: types.float64[::1],
+    Singles: types.float32[::1],
     Matrix: types.float64[:, ::1],
     Table: types.float64[:, :, ::1],
     float: types.float64,
@@ -51,18 +55,17 @@ def loader(kind: type) -> Any:
 
     def load(_: Any, address: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointer = builder.bitcast(arguments[0], context.get_data_type(record).as_pointer())
+            cast = builder.bitcast if address == types.voidptr else builder.inttoptr
+            pointer = cast(arguments[0], context.get_data_type(record).as_pointer())
             return context.unpack_value(builder, record, pointer)
 
-        return record(types.voidptr), generate
+        return record(address), generate
 
     return intrinsic(load)
 
 
 class Record:
     """A named tuple in memory, as the words of ``table``. It keeps the arrays alive."""
-
-    vectorise = False
 
     def __init__(self, value: tuple[Any, ...]) -> None:
         self.arrays: list[np.ndarray] = []

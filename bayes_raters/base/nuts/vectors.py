@@ -1,17 +1,24 @@
 """The sampler's arithmetic on short vectors, as loops that compile to SIMD instructions."""
 
+import math
+from typing import Any
+
 import numba
 import numpy as np
 from numba.extending import overload
+from scipy.special import ndtr
 
+from bayes_raters.base.nuts.algebra import EXP_LIMIT, exp, log
 from bayes_raters.base.nuts.compiled import OPTIONS, kernel
-from bayes_raters.data.arrays import Floats
-from bayes_raters.mrcl.likelihoods.base import EXP_LIMIT, exp
+from bayes_raters.common.arrays import Floats
 
+_EXACT = OPTIONS | {"fastmath": {"contract", "nnan", "nsz"}}
 _RECIPROCALS = tuple(1 / n for n in range(11, 0, -1))
+_ODD_RECIPROCALS = tuple(1 / n for n in range(17, 0, -2))
+_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
 
 
-@overload(exp, jit_options=OPTIONS | {"fastmath": {"contract", "nnan", "nsz"}})
+@overload(exp, jit_options=_EXACT)
 def _vector_exp(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     """`exp` without a library call, so that it vectorises: 2^k times a Taylor polynomial."""
 
@@ -31,6 +38,33 @@ def _vector_exp(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         return result
 
     return compiled
+
+
+@overload(log, jit_options=_EXACT)
+def _vector_log(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    """Likewise `log`: the exponent's share, and the series of 2 artanh for the mantissa's."""
+
+    def compiled(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        result = np.empty(len(x))
+        for i in range(len(x)):
+            bits = np.float64(x[i] + 1e-300).view(np.int64)
+            k = (bits - _ROOT_HALF) >> 52
+            mantissa = np.int64(bits - (k << 52)).view(np.float64)
+            r, series = (mantissa - 1.0) / (mantissa + 1.0), 0.0
+            for term in _ODD_RECIPROCALS:
+                series = term + series * (r * r)
+            result[i] = np.int32(k) * 0.6931471805599453 + 2.0 * r * series
+        return result
+
+    return compiled
+
+
+@overload(ndtr, jit_options=OPTIONS, strict=False)
+def _vector_ndtr(x):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    """SciPy's normal distribution function, for families that need it."""
+    if isinstance(x, numba.types.Array):
+        return lambda x: np.array([ndtr(value) for value in x])
+    return lambda x: math.erfc(-x / math.sqrt(2)) / 2
 
 
 @numba.njit(inline="always", **OPTIONS)
@@ -89,14 +123,39 @@ def combine(out: Floats, rows: Floats, weights: Floats) -> None:
 
 
 @kernel
+def sparse_project(out: Floats, rows: Any, vector: Floats) -> None:
+    """``out += rows @ vector``, for compressed sparse rows."""
+    for j in range(len(out)):
+        for entry in range(np.uint64(rows.indptr[j]), np.uint64(rows.indptr[j + 1])):
+            out[j] += rows.data[entry] * vector[np.uint64(rows.indices[entry])]
+
+
+@kernel
+def sparse_combine(out: Floats, rows: Any, weights: Floats) -> None:
+    """``out += weights @ rows``: the transpose of `sparse_project`."""
+    for j in range(len(weights)):
+        for entry in range(np.uint64(rows.indptr[j]), np.uint64(rows.indptr[j + 1])):
+            out[np.uint64(rows.indices[entry])] += weights[j] * rows.data[entry]
+
+
+@kernel
+def add_up(values: Floats) -> float:
+    """The sum, in whatever order is fastest."""
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+@kernel
 def sum_log(values: Floats) -> float:
-    """The sum of logs, as the logs of a few products."""
-    total, lanes = 0.0, len(values) // 8
+    """The sum of the logs of values that are not tiny, as the logs of a few products."""
+    total, lanes = 0.0, len(values) // 16
     for i in range(lanes):
         product = 1.0
-        for k in range(8):
-            product *= values[8 * i + k]
+        for k in range(16):
+            product *= values[16 * i + k]
         total += np.log(product)
-    for i in range(8 * lanes, len(values)):
+    for i in range(16 * lanes, len(values)):
         total += np.log(values[i])
     return total

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.special import expit, logsumexp, softmax
 
 from bayes_raters.base.resources import one_blas_thread
-from bayes_raters.data.arrays import Floats
+from bayes_raters.common.arrays import Floats
 from bayes_raters.data.ratings import Ratings
 
 _HARD = np.array([8.0, 2.0])

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from bayes_raters.data.encoding import Encoder
+
 
 def _from_format_1(model: str, content: dict[str, Any]) -> None:
     if model == "mrcl":
@@ -34,7 +36,31 @@ def _from_format_2(model: str, content: dict[str, Any]) -> None:
             posterior["hard_confusion"] = format_2.hard_confusion(clear, habit)
 
 
-_STEPS = [_from_format_1, _from_format_2]
+def _from_format_3(model: str, content: dict[str, Any]) -> None:
+    if model not in ("mrcl", "mrcl-paper"):
+        return
+    state, posterior = content["state"], content["posterior"]
+    state["family"] = state.pop("link")
+    if model == "mrcl":
+        state["sampling_weights"] = state.pop("seats")
+    if curves := state["features"]["curves"]:
+        curves["trend"] = np.zeros(
+            (curves["landmarks"].shape[1] + 1, curves["components"].shape[1])
+        )
+    # One-vs-all had scales for each label.
+    by_label = [
+        name for name, values in posterior.items() if name.endswith("_scale") and values.ndim > 2
+    ]
+    state["other_dims"] = dict.fromkeys(by_label, ("label",))
+    for name, values in list(posterior.items()):
+        if not values.size:
+            del posterior[name]
+        elif name.startswith("attribute_") and not name.endswith("_scale"):
+            contrasts = Encoder(**state["attributes"]).contrasts()
+            posterior[name] = np.einsum("ab,cdb...->cda...", contrasts, values)
+
+
+_STEPS = [_from_format_1, _from_format_2, _from_format_3]
 
 FORMAT_VERSION = len(_STEPS) + 1
 

@@ -17,13 +17,12 @@ import pandas as pd
 
 from bayes_raters import __version__
 from bayes_raters.base.files import replacing
-from bayes_raters.base.fit import Fit
 from bayes_raters.base.model import Model
 from bayes_raters.base.saving.migrations import FORMAT_VERSION, migrate
-from bayes_raters.base.workflow.groups import Group, parameter_groups
-from bayes_raters.data.errors import InputError
+from bayes_raters.base.workflow.groups import Group
+from bayes_raters.common.errors import InputError
+from bayes_raters.common.paths import user_path
 from bayes_raters.data.items import Items
-from bayes_raters.data.paths import user_path
 from bayes_raters.data.ratings import Ratings
 
 # Ids that JSON lacks, each with the parser of its text. A Timestamp is a date, so it goes first.
@@ -36,10 +35,11 @@ _TEXT_TYPES: dict[str, tuple[type, Callable[[str], Any]]] = {
 }
 
 
-def write_fit(fit: Fit, path: str | PathLike[str]) -> None:
-    """Write the fit's settings, data, parameters and state."""
+def write_fit(
+    model: str, content: dict[str, Any], groups: dict[str, Group], path: str | PathLike[str]
+) -> None:
+    """Write a fit's settings, data and state, which are its `content`, and its parameters."""
     arrays: dict[str, np.ndarray] = {}
-    content = {"settings": fit.model.settings(), "data": fit.data, "state": dict(fit.state)}
     document = json.dumps(_pack(content, arrays))
     arrays["document"] = np.frombuffer(document.encode(), np.uint8)
     own = {k: (tuple(f"{k}_{axis}" for axis in range(a.ndim)), a) for k, a in arrays.items()}
@@ -49,9 +49,9 @@ def write_fit(fit: Fit, path: str | PathLike[str]) -> None:
         file.attrs.update(
             bayes_raters_format=FORMAT_VERSION,
             bayes_raters_version=__version__,
-            model=fit.model.name,
+            model=model,
         )
-        for name, group in (parameter_groups(fit) | {"bayes_raters": Group(own, {})}).items():
+        for name, group in (groups | {"bayes_raters": Group(own, {})}).items():
             _write_group(file.create_group(name), group)
     with replacing(path) as scratch:
         scratch.write_bytes(image.getbuffer())
@@ -88,7 +88,7 @@ def _read_group(file: Any, name: str) -> dict[str, np.ndarray]:
     }
 
 
-def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]) -> Fit:
+def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]) -> Any:
     """Open a saved fit. `model_type` gives the class of a model's name."""
     if not user_path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")

@@ -1,21 +1,20 @@
-"""A fit's draws with their dimensions and coordinates, for ArviZ and for saving alike."""
+"""Draws with their dimensions and coordinates, for ArviZ and for saving alike."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from bayes_raters.base.fit import Fit
 
 SAMPLE_DIMS = ("chain", "draw")
 LABEL_DIM = "category"
 """The dimension that runs over labels. ArviZ's summaries keep the name ``label`` for their own."""
 
+type Draws = Mapping[str, np.ndarray]
+"""Parameters by name, each with a first axis of draws, or with two of chains and draws."""
 
-type Variables = Mapping[str, tuple[tuple[str, ...], np.ndarray]]
+type Variables = Mapping[str, tuple[tuple[str, ...], Any]]
 
 
 class Group(NamedTuple):
@@ -38,11 +37,6 @@ class Group(NamedTuple):
         return cls(named, coords)
 
 
-def parameter_groups(fit: Fit) -> dict[str, Group]:
-    """The ``posterior`` and ``sample_stats`` groups, where the fit has them."""
-    dims, ids = fit._dims(), {dim: index.to_numpy() for dim, index in fit._coords().items()}
-    groups: dict[str, Variables] = {
-        "posterior": {name: (dims[name], values) for name, values in fit.posterior.items()},
-        "sample_stats": {name: ((), values) for name, values in fit.sample_stats.items()},
-    }
-    return {name: Group.of_draws(variables, ids) for name, variables in groups.items() if variables}
+def thin(draws: Draws, most: int) -> dict[str, np.ndarray]:
+    """At most this many draws, evenly spaced along the first axis."""
+    return {name: values[:: -(-len(values) // most)] for name, values in draws.items()}

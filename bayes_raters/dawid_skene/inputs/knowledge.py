@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.model import is_number
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.ids import match
 from bayes_raters.common.labels import locate
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError, listing
-from bayes_raters.data.ids import match
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.priors import even_errors
 from bayes_raters.io.table import Table

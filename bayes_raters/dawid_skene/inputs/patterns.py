@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, hstack, vstack
 
 from bayes_raters.base.nuts.algebra import Index, Matrix, Vector
 from bayes_raters.base.panels import indicators
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
 IMPOSSIBLE = -1e30
@@ -59,17 +59,16 @@ def collapse(
     anchors: Ints | None,
     predictors: csr_array,
     log_prior: Floats | None,
-    apart: bool,
+    alone: Bools,
 ) -> Patterns:
-    """The patterns of the rated items. `weight` is by rating, and the rest are by item.
+    """The patterns of the rated items. `weight` and `alone` are by rating, the rest by item.
 
-    With `apart`, an anchored item's ratings count one by one, each by its rater's overall chance of
+    Ratings of anchored items may count `alone`, each by its rater's overall chance of
     giving it. What anchors show of a rater then does not rest on any model of shared errors.
     """
     classes, raters, items = len(data.labels), len(data.raters) + 1, len(data.rated)
     item, answer = np.searchsorted(data.rated, data.item), data.label * raters + data.rater
     known = np.full(items, -1) if anchors is None else anchors[data.rated]
-    alone = apart & (known[item] >= 0)
     shape = items, classes * raters
     together = csr_array((weight[~alone], (item[~alone], answer[~alone])), shape)
     answers = vstack([together, indicators(answer[alone], shape[1])], "csr")

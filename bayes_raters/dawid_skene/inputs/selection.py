@@ -12,7 +12,7 @@ Each treatment does harm in another's case, so the data decide between them.
 import numpy as np
 from scipy.special import xlogy
 
-from bayes_raters.data.arrays import Floats, Ints
+from bayes_raters.common.arrays import Floats, Ints
 
 DOUBT = 2.0 ** np.arange(-7, 0)
 """The quantiles of confidence at which items are split, most finely among the doubtful."""

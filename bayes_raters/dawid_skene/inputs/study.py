@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import eye_array, hstack
 
 from bayes_raters.base.model import require_learnable
-from bayes_raters.data.arrays import Bools, Floats, Ints
-from bayes_raters.data.ids import match
+from bayes_raters.common.arrays import Bools, Floats, Ints
+from bayes_raters.common.ids import match
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.inputs.knowledge import positions, read_anchors, read_prior
 from bayes_raters.dawid_skene.inputs.patterns import Patterns, collapse
-from bayes_raters.dawid_skene.inputs.shares import Predictors
+from bayes_raters.dawid_skene.inputs.predictors import Predictors
 from bayes_raters.dawid_skene.inputs.witnesses import find_witnesses, weights
-from bayes_raters.dawid_skene.priors import CONFIRMATIONS
 
 _PLAIN = "anchors", "witness", "prior", "mean_prior", "apart"
 
@@ -37,6 +37,8 @@ class Study:
         Each rater's witness, or None if every rating counts in full.
     apart
         Whether an anchored item's ratings count one by one.
+    own_shares
+        Whether each rated item has a predictor of its own, for a term that the user added.
     """
 
     data: Ratings
@@ -46,6 +48,7 @@ class Study:
     prior: Floats | None = None
     mean_prior: Floats | None = None
     apart: bool = False
+    own_shares: bool = False
 
     @classmethod
     def of(cls, data: Ratings, anchors: Any, prior: Any, covariates: tuple[Any, ...] = ()) -> Study:
@@ -102,7 +105,16 @@ class Study:
     def patterns(self) -> Patterns:
         """The distinct items."""
         columns = self.predictors.columns(self.data, self.anchors)
-        return collapse(self.data, self.weight, self.anchors, columns, self.log_prior, self.apart)
+        if self.own_shares:
+            own = eye_array(len(self.data.items), format="csc")[:, self.data.rated]
+            columns = hstack([columns, own], "csr")
+        return collapse(self.data, self.weight, self.anchors, columns, self.log_prior, self.alone)
+
+    @property
+    def alone(self) -> Bools:
+        """Which ratings count one by one."""
+        known = np.full(len(self.data.items), -1) if self.anchors is None else self.anchors
+        return self.apart & (known[self.data.item] >= 0)
 
     @property
     def checked(self) -> Bools:
@@ -119,9 +131,9 @@ class Study:
         return 0 if self.anchors is None else int(np.sum(self.anchors[self.data.rated] >= 0))
 
     @property
-    def confirmations(self) -> float:
-        """The weight of the prior against explaining labels away, which anchors replace."""
-        return CONFIRMATIONS * (1 - self.anchored / len(self.data.rated))
+    def unanchored(self) -> float:
+        """The share of the rated items that have no anchor."""
+        return 1 - self.anchored / len(self.data.rated)
 
     @property
     def copiers(self) -> Ints:
@@ -139,9 +151,8 @@ class Study:
         label = positions(new.labels[new.label], data.labels, "The new table", "label")
         panel = pd.DataFrame(index=range(stranger + 1))
         coded = replace(new, rater=rater, label=label, rater_table=panel, labels=data.labels)
-        study = replace(
-            self, data=coded, anchors=None, witness=None, prior=read_prior(prior, coded)
-        )
+        known_of_items: dict[str, Any] = {"anchors": None, "prior": read_prior(prior, coded)}
+        study = replace(self, data=coded, witness=None, own_shares=False, **known_of_items)
         if self.witness is not None:  # Strangers share a column, but each is a witness.
             own = np.where(known < 0, stranger + np.arange(len(known)), self.witness[known])
             first = np.unique_all(own)

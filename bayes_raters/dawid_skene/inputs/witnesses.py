@@ -22,7 +22,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import gammaincc
 
 from bayes_raters.base.scores import ratio
-from bayes_raters.data.arrays import Bools, Floats, Ints
+from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
 MOST_RATERS = 2000

@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from bayes_raters.base.fit import TAILS, summarise
+from bayes_raters.base.fit import INTERVAL, summarise, tails
 from bayes_raters.base.nuts.algebra import softmax
-from bayes_raters.base.resources import require_memory
-from bayes_raters.data.arrays import Bools, Floats, Ints
-from bayes_raters.data.errors import listing
-from bayes_raters.data.simulate import draw_labels
+from bayes_raters.base.workflow.bayesian import USER_TERM, BayesianFit
+from bayes_raters.base.workflow.distributions import Distribution
+from bayes_raters.common.arrays import Bools, Floats
+from bayes_raters.common.errors import listing
 from bayes_raters.dawid_skene.inputs.patterns import normalise
 from bayes_raters.dawid_skene.inputs.study import Study
 from bayes_raters.dawid_skene.results.labelling import Labelling, Labels
 from bayes_raters.dawid_skene.results.parameters import DIMS, Parameters, by_level
+from bayes_raters.dawid_skene.results.pointwise import Pointwise
 from bayes_raters.dawid_skene.results.raters import class_table, rater_table
-
-if TYPE_CHECKING:
-    from bayes_raters.dawid_skene.model import DawidSkene
+from bayes_raters.dawid_skene.search import best_search
+from bayes_raters.dawid_skene.settings import Settings
 
 AVERAGED = 250
 """About how many draws of each chain go into an item's probabilities."""
 
 
-class DawidSkeneFit(Labelling):
+class DawidSkeneFit(Labelling, BayesianFit):
     """What `DawidSkene` learned about the items, the raters and the classes.
 
     Examples
@@ -51,10 +52,10 @@ class DawidSkeneFit(Labelling):
     (1, 2)
     """
 
-    model: DawidSkene
+    model: Settings
 
-    def raters(self) -> pd.DataFrame:
-        """A row per rater, with 90% intervals when sampled.
+    def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """A row per rater, with intervals when sampled.
 
         ``skill`` is Youden's J: 1 if always right, 0 at chance, negative if reversed. ``bias`` is
         how many steps too high the rater answers, on average; among three or more unordered
@@ -64,7 +65,7 @@ class DawidSkeneFit(Labelling):
         is unchecked if no colleague, anchor or prior bears on them, and then has no estimates.
         """
         draws = self.draws("prevalence"), self.draws("confusion")
-        return rater_table(self.data, *draws, self._checked, self._study.copiers)
+        return rater_table(self.data, *draws, self._checked, self._study.copiers, prob)
 
     def confusion(self) -> pd.DataFrame:
         """The probability of each answer, with a row per rater and true label."""
@@ -73,19 +74,19 @@ class DawidSkeneFit(Labelling):
         matrices = np.where(known, self._mean("confusion"), np.nan)
         return pd.DataFrame(matrices.reshape(len(index), -1), index, labels)
 
-    def sensitivity_specificity(self) -> pd.DataFrame:
+    def sensitivity_specificity(self, prob: float = INTERVAL) -> pd.DataFrame:
         """Each label against the rest, with a row per rater and label; intervals when sampled."""
         draws = self.draws("prevalence"), self.draws("confusion")
-        return class_table(self.data, *draws, self._checked)
+        return class_table(self.data, *draws, self._checked, prob)
 
-    def prevalence(self) -> pd.DataFrame:
-        """Each class's share, corrected for rater error, with a 90% interval and the raw share.
+    def prevalence(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """Each class's share, corrected for rater error, with an interval and the raw share.
 
         A point fit's interval is Laplace's approximation, in the log odds.
         """
-        table = summarise("prevalence", self.draws("prevalence"))
+        table = summarise("prevalence", self.draws("prevalence"), prob)
         if not self.sampled:
-            ends = expit(logit(table["prevalence"]) + np.outer(ndtri(TAILS), self._error))
+            ends = expit(logit(table["prevalence"]) + np.outer(ndtri(tails(prob)), self._error))
             table["prevalence_lower"], table["prevalence_upper"] = ends
         votes = self._study.votes
         table["vote_share"] = (votes / votes.sum(axis=1, keepdims=True)).mean(axis=0)
@@ -115,30 +116,43 @@ class DawidSkeneFit(Labelling):
 
     def _coords(self) -> dict[str, pd.Index]:
         names = self._study.predictors.names(self.data.raters)
-        return super()._coords() | names | {"true_label": self.data.labels}
-
-    def _log_likelihood(self) -> Floats:
-        patterns, shape = self._study.patterns, self.posterior["prevalence"].shape[:2]
-        require_memory(
-            8 * shape[0] * shape[1] * len(patterns.of_item),
-            "The log likelihood of every item at every draw",
-            "Sample fewer draws, or read the arrays in the fit's posterior.",
+        return (
+            super()._coords()
+            | names
+            | {"true_label": self.data.labels, "rated_item": self.data.items[self.data.rated]}
         )
-        result = np.empty((*shape, len(patterns.of_item)))
-        for index in np.ndindex(shape):
-            result[index] = patterns.parts @ self._at(*index).infer(patterns).log_likelihood
-        return result
 
-    def _replicate(self, draws: Ints, rng: np.random.Generator) -> np.ndarray:
-        """Each item's state is drawn afresh, so that checks test the agreement between raters."""
-        data, patterns, chains = self.data, self._study.patterns, len(self.posterior["prevalence"])
-        labels = np.empty((chains, len(draws), len(data)), np.int16)
-        item = np.searchsorted(data.rated, data.item)
-        for chain, at in np.ndindex(labels.shape[:2]):
-            one = self._at(chain, int(draws[at]))
-            truth = draw_labels(np.exp(one.log_shares(patterns))[:, patterns.of_item], rng)
-            labels[chain, at] = one.simulate(truth, item, data.rater, rng)
-        return labels
+    @cached_property
+    def _study(self) -> Study:
+        return replace(super()._study, own_shares=USER_TERM in self.posterior)
+
+    def _priors(self) -> dict[str, Distribution]:
+        study, pooled = self._study, self.model.hierarchical
+        priors = self.model._settings_for(study)["priors"]
+        if pooled:  # The mean of the items' shares is reported, and the prior is on their base.
+            priors["base"] = priors.pop("prevalence")
+        else:
+            answers = self.model._posterior(study).prior.answers
+            priors["confusion"] = Distribution("Dirichlet", (answers.transpose(1, 2, 0)[:-1],))
+        wanted = {*self.posterior, "base"}
+        return {n: p for n, p in priors.items() if n in wanted and isinstance(p, Distribution)}
+
+    def _from_prior(self, draws: int, rng: np.random.Generator) -> Self:
+        from bayes_raters.dawid_skene.sampling import draw_from_prior
+
+        posterior = self.model._posterior(replace(self._study, own_shares=False))
+        return replace(self, posterior=draw_from_prior(posterior, draws, rng), sample_stats={})
+
+    def _every_draw(self) -> Iterator[Parameters]:
+        return (self._at(*index) for index in np.ndindex(self.posterior["prevalence"].shape[:2]))
+
+    def _log_likelihood(self, leave_out: str) -> Floats:
+        ratings = Pointwise(self._study)
+        return np.array([ratings.log_likelihood(one, leave_out) for one in self._every_draw()])
+
+    def _replicate(self, leave_out: str | None, rng: np.random.Generator) -> np.ndarray:
+        ratings = Pointwise(self._study)
+        return np.array([ratings.replicate(one, leave_out, rng) for one in self._every_draw()])
 
     @property
     def _checked(self) -> Bools:
@@ -146,7 +160,8 @@ class DawidSkeneFit(Labelling):
 
     @cached_property
     def _error(self) -> Floats:
-        return self.model._search(self._study).prevalence_error(self._mean("prevalence"))
+        search = best_search(self.model._posterior(self._study), self._study)
+        return search.prevalence_error(self._mean("prevalence"))
 
     def _mean(self, name: str) -> Floats:
         return np.asarray(self.posterior[name].mean(axis=(0, 1)))

@@ -16,8 +16,8 @@ import pandas as pd
 from bayes_raters.base.fit import Fit, most_probable
 from bayes_raters.base.model import require_count
 from bayes_raters.base.resources import require_memory
-from bayes_raters.data.arrays import Floats, Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.inputs.knowledge import columns, positions
 from bayes_raters.dawid_skene.inputs.study import Study

@@ -9,14 +9,19 @@ from functools import cached_property
 import numpy as np
 
 from bayes_raters.base.nuts.algebra import softmax
-from bayes_raters.data.arrays import Bools, Floats, Ints
-from bayes_raters.data.simulate import draw_labels
+from bayes_raters.base.workflow.bayesian import USER_TERM
+from bayes_raters.common.arrays import Bools, Floats
 from bayes_raters.dawid_skene import density, priors
 from bayes_raters.dawid_skene.equations import Inference, Responses, independent, infer, respond
 from bayes_raters.dawid_skene.inputs.patterns import Patterns
 from bayes_raters.dawid_skene.posterior import Posterior
 
 _MATRICES = "rater", "true_label", "label"
+_NUMBERS = {
+    "mean_skill": density.MEAN_SKILL,
+    "seniority": density.SENIORITY,
+    "prior_weight": density.PRIOR_WEIGHT,
+}
 KINDS = {
     "anchor": "anchor",
     "group": "group",
@@ -30,9 +35,9 @@ DIMS: dict[str, tuple[str, ...]] = {
     "confusion": _MATRICES,
     "clear_confusion": _MATRICES,
     "typical_confusion": _MATRICES[1:],
-    "intercept": ("label",),
+    **dict.fromkeys(["base", "intercept", "mean_lean"], ("label",)),
     **{f"{kind}_effects": (dim, "label") for kind, dim in KINDS.items()},
-    **dict.fromkeys(["shared_error", "hardness", "prior_weight", *priors.SCALES], ()),
+    **dict.fromkeys(["shared_error", "hardness", *_NUMBERS, *priors.SCALES], ()),
     # Only fits that were saved in formats 1 and 2 have these.
     "hard_share": (),
     "hard_confusion": _MATRICES,
@@ -64,8 +69,10 @@ def name_values(values: Floats, posterior: Posterior) -> dict[str, Floats]:
     for kind, part in zip(KINDS, np.split(effects, np.cumsum(posterior.kinds)), strict=False):
         if len(part):
             named[f"{kind}_effects"] = part
-    if free[density.PRIOR_WEIGHT]:
-        named["prior_weight"] = values[density.PRIOR_WEIGHT]
+    if free[density.MEAN_SKILL]:
+        named["base"] = np.exp(density.log_prevalence(values, prior, at))
+        named["mean_lean"] = prior.basis @ values[at.mean_lean]
+    named |= {name: values[place] for name, place in _NUMBERS.items() if free[place]}
     scales = zip(priors.SCALES, np.exp(values[at.log_scales]), free[at.log_scales], strict=True)
     return named | {name: scale for name, scale, learned in scales if learned}
 
@@ -119,10 +126,14 @@ class Parameters:
     def log_shares(self, patterns: Patterns) -> Floats:
         """Class × pattern: the log of each class's share, before the ratings."""
         named = self.named
-        base = named.get("intercept", np.log(named["prevalence"]))
-        effects = [named.get(f"{kind}_effects", np.empty((0, len(base)))) for kind in KINDS]
-        weight = float(named.get("prior_weight", 0))
-        logits = density.class_logits(patterns, base, np.concatenate(effects), weight)
+        base = named.get("intercept", np.log(named.get("base", named["prevalence"])))
+        names = *(f"{kind}_effects" for kind in KINDS), USER_TERM
+        effects = np.concatenate([named.get(name, np.empty((0, len(base)))) for name in names])
+        effects, weight = (
+            effects[: patterns.predictors.shape[1]],
+            float(named.get("prior_weight", 0)),
+        )
+        logits = density.class_logits(patterns, base, effects, weight)
         return logits - softmax(logits)[1]
 
     def infer(self, patterns: Patterns) -> Inference:
@@ -138,13 +149,16 @@ class Parameters:
         variance = self.hard_share * self.named.get("shared_error", 0) ** 2
         return 1 / (1 + (witnesses - 1) * variance / (variance + np.pi**2 / 3))
 
-    def simulate(self, truth: Ints, item: Ints, rater: Ints, rng: np.random.Generator) -> Ints:
-        """Draw a level and a lure for items of these classes, and a label for each rating."""
-        levels, logs, boost, lures = self.responses
-        classes = logs.shape[1] // len(levels)
-        state = truth + classes * rng.choice(len(levels), len(truth), p=levels)
-        proba = np.exp(logs.reshape(classes, -1, logs.shape[1])[:, rater, state[item]])
+    def mixture(self) -> tuple[Floats, Floats]:
+        """Component × class log weights, and answer × component × class log probabilities.
+
+        A component is a level or, for hard items, that level with one lure.
+        """
+        levels, flat, boost, lures = self.responses
+        classes = flat.shape[1] // len(levels)
+        logs, weights = flat.reshape(len(flat), -1, classes), np.outer(levels, np.ones(classes))
         if len(boost):
-            lure = draw_labels(lures[:, truth], rng)
-            proba[lure[item], np.arange(len(item))] += 1 - proba.sum(axis=0)
-        return draw_labels(proba, rng)
+            follows = np.eye(classes).repeat(len(logs) // classes, axis=0)[..., None]
+            logs = np.hstack([logs[:, :-1], logs[:, -1:] + follows * boost[:, None]])
+            weights = np.vstack([weights[:-1], levels[-1] * lures])
+        return np.log(weights + 1e-300), logs

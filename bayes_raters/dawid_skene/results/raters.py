@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import summarise
-from bayes_raters.data.arrays import Bools, Floats, Ints
+from bayes_raters.base.scores import informedness
+from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
 USELESS = 0.1
@@ -12,7 +13,7 @@ USELESS = 0.1
 
 
 def rater_table(
-    data: Ratings, prevalence: Floats, confusion: Floats, checked: Bools, copiers: Ints
+    data: Ratings, prevalence: Floats, confusion: Floats, checked: Bools, copiers: Ints, prob: float
 ) -> pd.DataFrame:
     """The table of `DawidSkeneFit.raters`."""
     classes = len(data.labels)
@@ -29,13 +30,14 @@ def rater_table(
         bias = usage[:, np.arange(len(favourite)), favourite] - 1 / len(used)
         extra["favours"] = data.labels[favourite]
     if classes == 2:
-        extra |= summarise("sensitivity", right[..., 1]) | summarise("specificity", right[..., 0])
-    skill = (right[..., used].sum(axis=2) - 1) / (len(used) - 1)
+        extra |= summarise("sensitivity", right[..., 1], prob)
+        extra |= summarise("specificity", right[..., 0], prob)
+    skill = informedness(right[..., used], len(used))
     columns = {
         "count": data.rater_counts,
-        **summarise("bias", bias),
-        **summarise("skill", skill),
-        **summarise("accuracy", np.einsum("dnk,dk->dn", right, prevalence)),
+        **summarise("bias", bias, prob),
+        **summarise("skill", skill, prob),
+        **summarise("accuracy", np.einsum("dnk,dk->dn", right, prevalence), prob),
         **extra,
     }
     flag = _flags(data, skill.mean(axis=0), prevalence.mean(axis=0)[used])
@@ -47,13 +49,14 @@ def rater_table(
 
 
 def class_table(
-    data: Ratings, prevalence: Floats, confusion: Floats, checked: Bools
+    data: Ratings, prevalence: Floats, confusion: Floats, checked: Bools, prob: float
 ) -> pd.DataFrame:
     """The table of `DawidSkeneFit.sensitivity_specificity`."""
     sensitivity = np.einsum("dnkk->dnk", confusion)
     others = prevalence[:, :, None] * ~np.eye(len(data.labels), dtype=bool)
     false_alarms = np.einsum("dnkl,dkl->dnl", confusion, others / others.sum(axis=1, keepdims=True))
-    columns = summarise("sensitivity", sensitivity) | summarise("specificity", 1 - false_alarms)
+    columns = summarise("sensitivity", sensitivity, prob)
+    columns |= summarise("specificity", 1 - false_alarms, prob)
     index = pd.MultiIndex.from_product([data.raters, data.labels])
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
     return _without_guesses(table, checked.repeat(len(data.labels)))

@@ -10,7 +10,7 @@ from bayes_raters.base.model import require_ratings
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.agreement.coefficients import COEFFICIENTS, measure
+from bayes_raters.evaluation.agreement.chance_corrected import COEFFICIENTS, measure
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import Scale
 

@@ -14,7 +14,7 @@ import pandas as pd
 from bayes_raters.base.folds import has_groups
 from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.base.scores import class_scores, macro
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.compare import Models, named_models

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_raters.data.arrays import Floats
+from bayes_raters.common.arrays import Floats
 
 
 def anderson_darling(values: Floats) -> tuple[float, float]:

@@ -12,8 +12,8 @@ import pandas as pd
 
 from bayes_raters.base.model import is_number, require_choice, require_count
 from bayes_raters.base.scores import macro, macro_f1
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.compare import Models, default_models

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.scores import class_scores, macro
-from bayes_raters.data.arrays import Floats
+from bayes_raters.common.arrays import Floats
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.wording import for_notebook, paragraph
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bayes_raters.base.scores import macro_f1, majority
-from bayes_raters.data.arrays import Floats
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.loop import cross_validate

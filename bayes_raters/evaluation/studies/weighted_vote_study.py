@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.scores import majority, ratio
-from bayes_raters.data.arrays import Ints
-from bayes_raters.data.errors import InputError
+from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.compare import compare

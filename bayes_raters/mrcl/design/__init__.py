@@ -1,0 +1,1 @@
+"""From ratings and features to the arrays of one regression."""

@@ -1,0 +1,1 @@
+"""The compiled density, and the coordinates in which NUTS samples it."""

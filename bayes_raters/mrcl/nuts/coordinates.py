@@ -1,0 +1,83 @@
+"""Coordinates for NUTS, from the normal approximation at the mode. density.py has the map."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bayes_raters.base.nuts.sampler import Density
+from bayes_raters.base.nuts.structs import Record
+from bayes_raters.common.arrays import Floats
+from bayes_raters.mrcl.design.coefficients import Coefficients
+from bayes_raters.mrcl.design.matrices import Design
+from bayes_raters.mrcl.nuts.density import Target, couplings, density_for, unfold
+from bayes_raters.mrcl.nuts.layout import Layout
+from bayes_raters.mrcl.optimize.marginal_likelihood import MarginalLikelihood
+from bayes_raters.mrcl.optimize.newton import Problem
+
+
+class Coordinates:
+    """The `density`, the position of the mode, and the way from positions to coefficients."""
+
+    def __init__(self, design: Design) -> None:
+        pilot = MarginalLikelihood(Problem(design)).best()
+        self.design, mode, priors, rows = design, pilot.mode, design.priors, design.family.rows
+        curvature = np.diagonal(mode.information, axis1=1, axis2=2)[mode.problem.slots.of_rating]
+        # Averaged over the posterior, the likelihood is flatter than at the mode: the more so,
+        # the larger the predictors' mean posterior variance, which is this ratio.
+        curvature = curvature / (1 + pilot.freedom.sum() / curvature.sum()) + 1e-9
+        self.layouts = {
+            n: Layout(design, n, curvature[:, at].mean(axis=1)) for n, at in rows.items()
+        }
+        self.of_row = [self.layouts[name] for name, at in rows.items() for _ in np.r_[at]]
+
+        self._records, centre = [], self._flatten(mode.coefficients)
+        for layout, weight, theta in zip(self.of_row, curvature.T, centre, strict=True):
+            predictor, noise = layout.predictor(weight, mode.scales)
+            self._records.append(record := Record(predictor))
+            moved = couplings(record.address, theta.copy())  # With these t, z = 0 is the mode.
+            predictor.seen[:] = theta * (1 + noise / mode.scales[layout.scale] ** 2) - moved
+
+        self.offsets = np.cumsum([len(priors.learned), *map(len, centre)])
+        scales = mode.scales[priors.learned]
+        unit = 1.5 * scales * np.sqrt(np.diag(np.linalg.inv(pilot.information)))
+        self.start = np.zeros(self.offsets[-1])
+        self.start[: len(unit)] = scales / unit + np.log(-np.expm1(-scales / unit))
+        own, own_scale, kernels = self._own_priors()
+        target = Target(
+            design.y[:, self.of_row[0].order], np.array([r.address for r in self._records]),
+            self.offsets, priors.values, priors.learned, unit, own, own_scale,
+            np.vstack([priors.kernels.T, *kernels]),
+        )  # fmt: skip
+        self.density = Density(density_for(type(design.family)), Record(target), loops=True)
+
+    def _flatten(self, point: Coefficients) -> list[Floats]:
+        return [
+            self.layouts[name].flatten(point.grids[name], point.columns, row)
+            for name, at in self.design.family.rows.items()
+            for row in range(at.stop - at.start)
+        ]
+
+    def _own_priors(self) -> tuple[csr_array, Floats, list[Floats]]:
+        """`Target.own`, which is the transpose of `_flatten`, with its scales and kernels."""
+        priors, point = self.design.priors, Coefficients.zeros(self.design, 1)
+        rows, scales, kernels = [np.empty((0, len(self.start)))], [], []
+        for term in self.design.own_priors:
+            kernel = priors.own[term.name].kernel
+            for entry in range(size := point[term].size):
+                point[term].flat[entry] = 1
+                rows.append(np.concatenate([0 * priors.learned, *self._flatten(point)]))
+                point[term].flat[entry] = 0
+            scales += [point.scale_of(term)[0]] * size
+            kernels.append(np.broadcast_to(kernel.T, (size, len(kernel))))
+        return csr_array(np.vstack(rows)), np.array(scales), kernels
+
+    def coefficients(self, positions: Floats, rng: np.random.Generator | None) -> Coefficients:
+        """The draws at these positions. `rng` fills the directions that no rating informs."""
+        scales, theta = unfold(self.density.record.address, positions)
+        by_row, grids = np.split(theta, self.offsets, axis=1)[1:-1], {}
+        columns: dict[str, Floats] = {}
+        for name, at in self.design.family.rows.items():
+            grids[name], own = self.layouts[name].unflatten(np.stack(by_row[at], -1), scales, rng)
+            columns |= own
+        return Coefficients(self.design, scales, grids, columns)

@@ -1,0 +1,1 @@
+"""The mode, the scales by empirical Bayes, and the Laplace approximation."""

@@ -1,0 +1,186 @@
+"""The linear predictors of a fit's draws, and what raters would say, over what is uncertain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from bayes_raters.base.workflow.groups import Draws
+from bayes_raters.common.arrays import Floats, Ints, ranks
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.mrcl.design.columns import Columns, per_draw
+from bayes_raters.mrcl.design.matrices import columns_of
+from bayes_raters.mrcl.design.regression import Inputs
+from bayes_raters.mrcl.equations import terms_of
+from bayes_raters.mrcl.families import Family
+from bayes_raters.mrcl.terms import Term
+
+_BLOCK = 60_000
+"""Predictors evaluated at once: few enough to stay in the processor's cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Items as a panel meets them: features `x`, and a score that all raters add to their own.
+
+    That score is normal, with a `mean` and an `sd` of shape draw × item × score.
+    """
+
+    x: Floats
+    mean: Floats
+    sd: Floats
+
+    def take(self, rows: Ints | slice) -> Scored:
+        """Some of the items."""
+        return Scored(self.x[rows], self.mean[:, rows], self.sd[:, rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Draws of raters' `weights` (× feature × score) and `intercepts` (× predictor)."""
+
+    family: Family
+    weights: np.ndarray
+    intercepts: Floats
+
+    @classmethod
+    def of(cls, family: Family, draws: Draws) -> Panel:
+        """The raters of a fit."""
+        terms = terms_in(family, draws, "rater")
+        rows = {t: family.in_rows(draws[t.name], t.predictor) for t in terms}
+        intercepts = np.concatenate([v for t, v in rows.items() if not t.sloped], axis=-1)
+        none = np.empty((*intercepts.shape[:2], 0, family.scores))
+        return cls(family, next((v for t, v in rows.items() if t.sloped), none), intercepts)
+
+    def take(self, raters: Ints | slice) -> Panel:
+        """Some of the raters."""
+        return replace(self, weights=self.weights[:, raters], intercepts=self.intercepts[:, raters])
+
+    def predictors(self, items: Scored, draws: slice = slice(None)) -> Floats:
+        """Predictor × draw × rater × item, at the mean of the items' shared scores."""
+        eta = np.repeat(self.intercepts[draws].transpose(2, 0, 1)[..., None], len(items.x), axis=3)
+        own = np.tensordot(self.weights[draws].transpose(3, 0, 1, 2).astype(float), items.x, (3, 1))
+        eta[: len(own)] += own + items.mean[draws].transpose(2, 0, 1)[:, :, None]
+        return eta
+
+    def of_ratings(self, items: Scored, item: Ints, rater: Ints) -> Floats:
+        """Predictor × draw × rating: `predictors` for just these pairs of an item and a rater."""
+        eta = np.empty((self.family.predictors, len(self.weights), len(item)))
+        order = np.argsort(rater, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(rater[order])) + 1) if len(item) else ():
+            eta[..., own] = self.take(rater[own[:1]]).predictors(items.take(item[own]))[:, :, 0]
+        return eta
+
+    def each_draw(
+        self, items: Scored, statistic: Callable[[Floats], Floats], nodes: int = 4
+    ) -> Iterator[Floats]:
+        """For each draw, the expectation of a statistic over the items' shared scores.
+
+        `statistic` takes probabilities, label × node × rater × item, and returns an array whose
+        second axis is the nodes and whose last is the items.
+        """
+        points, mass = self.quadrature(items.sd.any(), nodes)
+        step = max(1, _BLOCK // (len(mass) * self.intercepts[0].size))
+        blocks = [
+            items.take(slice(row, row + step)) for row in range(0, max(len(items.x), 1), step)
+        ]
+        for draw in range(len(self.weights)):
+            parts = []
+            for block in blocks:
+                shift = points[draw].T[..., None] * block.sd[draw].T[:, None]
+                eta = self.predictors(block, slice(draw, draw + 1))
+                p = shifted(self.family, eta, shift[:, :, None])
+                parts.append(np.tensordot(mass, statistic(p), (0, 1)))
+            yield np.concatenate(parts, axis=-1)
+
+    def expect(self, items: Scored, statistic: Callable[[Floats], Floats]) -> Floats:
+        """The mean of `each_draw`."""
+        return sum(self.each_draw(items, statistic), np.zeros(())) / len(self.weights)
+
+    def quadrature(self, uncertain: bool | np.bool_, nodes: int) -> tuple[Floats, Floats]:
+        """Standard normal points, draw × node × score, and the mass of each node.
+
+        Many draws get a few `nodes` each, since their errors average out.
+        """
+        draws, scores = len(self.weights), self.family.scores
+        if not uncertain:
+            return np.zeros((draws, 1, scores)), np.ones(1)
+        if scores == 1 and (draws == 1 or nodes > 10):
+            grid = np.linspace(-4.5, 4.5, 25 if draws == 1 else nodes)
+            mass = np.exp(-(grid**2) / 2)
+            return np.broadcast_to(grid[:, None], (draws, len(grid), 1)), mass / mass.sum()
+        nodes = max(nodes, 256 // draws) // 2
+        basis = self.family.basis
+        half = np.random.default_rng(0).standard_normal((draws * nodes, len(basis)))
+        values, vectors = np.linalg.eigh(half.T @ half / len(half))
+        half = half @ (vectors / np.sqrt(values)) @ vectors.T
+        # Labels take their columns by how common they are, so their names change nothing.
+        commonness = basis @ self.intercepts[..., :scores].mean(axis=(0, 1))
+        half = (half[:, ranks(commonness)] @ basis).reshape(draws, nodes, scores)
+        return np.concatenate([half, -half], axis=1), np.full(2 * nodes, 0.5 / nodes)
+
+
+def shifted(family: Any, eta: Floats, shift: Floats) -> Floats:
+    """Probabilities, label × node × …, from predictor × 1 × … and each node's `shift`."""
+    moved = np.repeat(eta, shift.shape[1], axis=1)
+    moved[: len(shift)] += shift
+    p = family.probabilities(moved.reshape(len(eta), -1))
+    return p.reshape(len(p), *moved.shape[1:])
+
+
+def terms_in(family: Family, draws: Draws, level: str) -> list[Term]:
+    """A fit's terms at one level."""
+    return [term for term in terms_of(family) if term.level == level and term.name in draws]
+
+
+def contributions(inputs: Inputs, draws: Draws, level: str) -> Iterator[tuple[Term, Floats, Any]]:
+    """What each term at the item or rating level adds, draw × row × predictor, with its variance.
+
+    The variance is that of levels which the fit never saw.
+    """
+    family = inputs.regression.family
+    for term in terms_in(family, draws, level):
+        if (columns := columns_of(term, inputs)) is not None:
+            values = family.in_rows(draws[term.name], term.predictor)
+            values = values.reshape(len(values), columns.count, -1)
+            added, variance = per_draw(columns.times, values), 0.0
+            if columns.unseen is not None and columns.unseen.any():
+                mean, variance = _of_unseen(family, term, columns, values, draws)
+                unseen = columns.unseen[:, None]
+                added, variance = added + unseen * mean, unseen * variance
+            yield term, added, variance
+
+
+def _of_unseen(
+    family: Family, term: Term, columns: Columns, values: Floats, draws: Draws
+) -> tuple[Any, Any]:
+    shares = np.zeros(columns.count) if columns.shares is None else columns.shares
+    mean = (shares @ values)[:, None]
+    if columns.fresh and term.scale:
+        return mean, draws[term.scale].reshape(len(values), 1, -1) ** 2
+    variance = ((shares @ values**2)[:, None] - mean**2).clip(0)
+    contrasts = family.scores < len(family.basis)  # Their basis is arbitrary.
+    return mean, variance.mean(axis=2, keepdims=True) if contrasts else variance
+
+
+def score_items(inputs: Inputs, draws: Draws) -> Scored:
+    """The sum of the item level."""
+    shape = len(next(iter(draws.values()))), len(inputs.x), inputs.regression.family.scores
+    parts = list(contributions(inputs, draws, "item"))
+    mean, variance = sum(part[1] for part in parts), sum(part[2] for part in parts)
+    return Scored(inputs.x, np.broadcast_to(mean, shape), np.broadcast_to(np.sqrt(variance), shape))
+
+
+def rating_predictors(inputs: Inputs, draws: Draws, items: Scored | None = None) -> Floats:
+    """Predictor × draw × rating: every level's part in the ratings of `inputs`."""
+    family, ratings = inputs.regression.family, cast(Ratings, inputs.ratings)
+    item = np.searchsorted(ratings.rated, ratings.item)
+    eta = Panel.of(family, draws).of_ratings(
+        items or score_items(inputs, draws), item, ratings.rater
+    )
+    for term, added, _ in contributions(inputs, draws, "rating"):
+        eta[family.rows[term.predictor]] += added.transpose(2, 0, 1)
+    return eta

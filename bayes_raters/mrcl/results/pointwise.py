@@ -1,0 +1,75 @@
+"""A sampled fit, rating by rating: the log likelihood for ArviZ, and replicated ratings."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_raters.base.workflow.bayesian import USER_TERM
+from bayes_raters.base.workflow.groups import Draws
+from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.mrcl.design.regression import Regression
+from bayes_raters.mrcl.optimize.quadrature import ItemIntegrals
+from bayes_raters.mrcl.results.panel import rating_predictors, terms_in
+
+_BLOCK = 500_000
+"""Predictors computed at once."""
+
+
+class _Studies(NamedTuple):
+    """Some draws, as so many copies of the study. `effects` and their `scales` may be None."""
+
+    eta: Floats
+    item: Ints
+    effects: Floats | None
+    scales: Floats
+
+
+def _in_blocks(regression: Regression, draws: Draws) -> Iterator[tuple[int, _Studies]]:
+    family, data, inputs = regression.family, regression.data, regression.rated()
+    own = next((term for term in terms_in(family, draws, "item") if term.per_item), None)
+    item = np.searchsorted(data.rated, data.item)
+    step = 1 + _BLOCK // (len(data) * family.predictors)
+    for start in range(0, len(draws["intercepts"]), step):
+        block = {name: values[start : start + step] for name, values in draws.items()}
+        eta, effects, scales = rating_predictors(inputs, block), None, np.empty(0)
+        if USER_TERM in block:
+            eta[: family.scores] += family.in_rows(block[USER_TERM]).transpose(2, 0, 1)
+        count = eta.shape[1]
+        if own and own.scale:
+            effects = family.in_rows(block[own.name]).reshape(-1, family.scores)
+            scales = block[own.scale].reshape(count, -1).repeat(len(data.rated), axis=0)
+            scales = np.broadcast_to(scales, effects.shape)
+        items = (item + len(data.rated) * np.arange(count)[:, None]).ravel()
+        yield count, _Studies(eta.reshape(len(eta), -1), items, effects, scales)
+
+
+def log_likelihood(regression: Regression, draws: Draws, leave_out: str) -> Floats:
+    """Draw × rating, given the item's effect, or draw × item, with that effect integrated out.
+
+    An item's effect is learned from its ratings alone, so leaving the item out given the effect
+    would defeat importance sampling.
+    """
+    family, response, parts = regression.family, regression.family.response(regression.data), []
+    for count, (eta, item, effects, scales) in _in_blocks(regression, draws):
+        y = np.tile(response, count)
+        if leave_out == "item" and effects is not None:
+            integrals = ItemIntegrals(family, eta, y, item, effects, scales)
+            values = integrals.nearer_the_mode().nearer_the_mode().log()
+        else:
+            values = family.log_predictive(eta, y)
+            values = np.bincount(item, values) if leave_out == "item" else values
+        parts.append(values.reshape(count, -1))
+    return np.concatenate(parts)
+
+
+def replicate(
+    regression: Regression, draws: Draws, fresh: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw × rating: ratings simulated from each draw, perhaps with `fresh` item effects."""
+    parts = []
+    for count, (eta, item, effects, scales) in _in_blocks(regression, draws):
+        if fresh and effects is not None:
+            eta[: effects.shape[1]] += (rng.normal(0, scales) - effects).T[:, item]
+        parts.append(regression.family.draw(eta, rng).reshape(count, -1))
+    return np.concatenate(parts)
