@@ -75,7 +75,7 @@ def fresh_scores(fits, fold_sizes, fresh, truth):
     return [scores[name].estimate for name in SCORES]
 
 
-def intervals(result):
+def intervals(result, scores=SCORES):
     """Score × (the first model, each other minus the first) × (estimate, lower, upper)."""
     first, *others = result.answers
     return [
@@ -83,7 +83,7 @@ def intervals(result):
             result.table.loc[first, [score, f"{score}_lower", f"{score}_upper"]],
             *result.differences(first, score).loc[others].to_numpy()[:, :3],
         ]
-        for score in SCORES
+        for score in scores
     ]
 
 
@@ -97,11 +97,13 @@ def coverage(task, sizes, studies):
     else:  # A fold holds out at most one of an item's ratings.
         pair, learners = [br.WeightedVote(), br.MajorityVote()], NAMES[2:]
         truth = fresh.label[::PANEL]
-    found, learned = [], []
+    found, learned, by_rater = [], [], []
     for seed in range(studies):
         models = dict(zip(NAMES, map(Recording, [*pair, CommonestLabel()]), strict=True))
         result = br.compare(study(sizes, rng), task, random_seed=seed, models=models)
         found.append(intervals(result))
+        if result.ratings:
+            by_rater += intervals(result, [result.criterion])
         folds = np.bincount(result.cases.fold)
         learned.append([fresh_scores(models[n].fits, folds, fresh, truth) for n in learners])
     estimate, lower, upper = np.moveaxis(np.array(found, float), -1, 0)
@@ -109,7 +111,12 @@ def coverage(task, sizes, studies):
     fitted = np.tile(method + method[:, :1] * [0, 1, 1], (studies, 1, 1))
     fitted[..., -len(learners) :] = np.swapaxes(learned, 1, 2)
     truths = {"fitted": fitted - fitted[..., :1] * [0, 1, 1], "method": method}
-    return {kind: ((lower <= true) & (true <= upper)).mean(axis=0) for kind, true in truths.items()}
+    covered = {k: ((lower <= true) & (true <= upper)).mean(axis=0) for k, true in truths.items()}
+    if by_rater:
+        estimate, lower, upper = np.moveaxis(np.array(by_rater, float), -1, 0)
+        held = (lower <= estimate.mean(axis=0)) & (estimate.mean(axis=0) <= upper)
+        covered["method, rater log loss"] = np.tile(held.mean(axis=0), (2, 1))
+    return covered
 
 
 def false_leads(studies):

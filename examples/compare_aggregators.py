@@ -31,9 +31,7 @@ models = {
     "experts only": ExpertsOnly(),
 }
 
-print(br.compare(data, models=models), end="\n\n")
-
-on_gold = br.compare(data, models=models, target="gold")
-print(on_gold, end="\n\n")
-print("Log loss, minus that of the majority vote")
-print(on_gold.differences("majority vote", "log_loss").round(3))
+result = br.compare(data, models=models)
+print(result, end="\n\n")
+print("Log loss on gold, minus that of the majority vote")
+print(result.on_gold.differences("majority vote", "log_loss").round(3))

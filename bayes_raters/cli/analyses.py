@@ -15,7 +15,15 @@ def compare(
     source: Source,
     report: flags.ReportFile = None,
     title: flags.Title = None,
-    models: flags.Models = None,
+    models: Annotated[
+        list[str] | None,
+        flags.listed(
+            f"The models: any of {flags.MODELS}, or crowd-kit's, such as mace.",
+            "--model",
+            "--models",
+            autocompletion=flags.model_names,
+        ),
+    ] = None,
     task: flags.Task = None,
     target: Annotated[str, Option(help="Score against majority, gold or ratings.")] = "majority",
     folds: flags.Folds = 5,
@@ -33,8 +41,10 @@ def compare(
             results.write_report(data, report, title or source.ratings.name, comparison=result)
     finally:  # The comparison is shown even if the report cannot be written.
         if json:
-            about = ("task", "target", "method", "best", "verdict", "table")
-            results.show_json({name: getattr(result, name) for name in about})
+            about = ("task", "target", "question", "method", "best", "verdict", "table")
+            gold = result.on_gold.table if result.on_gold else None
+            more = {"gold": gold, "left_out": dict(result.left_out)}
+            results.show_json({name: getattr(result, name) for name in about} | more)
         else:
             results.show(result)
 

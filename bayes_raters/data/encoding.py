@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_raters.common.arrays import Floats
+from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError, listing
 from bayes_raters.common.ids import match, recode
 from bayes_raters.data.items import Items
@@ -220,10 +220,24 @@ def _as_text(column: pd.Series) -> pd.Series:
     return column.astype(object).map(spell, na_action="ignore")
 
 
+def with_declared_categories(items: Items, rows: Ints) -> Items:
+    """The items, with the columns that pass as categories on these `rows` passing on any fewer."""
+    names = [name for name, kind in items.table.dtypes.items() if not _is_number(kind)]
+    columns = (items.table[name].iloc[rows] for name in names)
+    kinds = {c.name: "category" for c in columns if not _too_many(c, _as_text(c).value_counts())}
+    return replace(items, table=items.table.astype(kinds)) if kinds else items
+
+
+def _too_many(column: pd.Series, counts: pd.Series) -> bool:
+    """Whether a column looks like ids or free text. One of pandas' category type is trusted."""
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    return len(counts) > MAX_LEVELS or (len(counts) > max(counts.sum() / 2, 5) and not declared)
+
+
 def _shares(column: pd.Series) -> dict[str, float]:
     """The share of each level that occurs twice or more; nothing for a constant column."""
     counts = _as_text(column).value_counts().sort_index()
-    if len(counts) > MAX_LEVELS or len(counts) > max(counts.sum() / 2, 5):
+    if _too_many(column, counts):
         raise InputError(
             f"Feature {column.name!r} has {len(counts):,} different values, such as "
             f"{listing(counts.index, 2)}: too many for categories. Name the column 'text' to use "

@@ -11,7 +11,7 @@ from bayes_raters.base.scores import leaders, majority
 from bayes_raters.common.arrays import Bools, Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.predictions import Answer, held_out_rows
+from bayes_raters.evaluation.predictions import Answer
 from bayes_raters.evaluation.splits import Split
 
 
@@ -47,7 +47,7 @@ class Cases:
     @classmethod
     def of_ratings(cls, data: Ratings, splits: Sequence[Split]) -> Cases:
         """Every rating of the held-out items."""
-        parts = [held_out_rows(data, split) for split in splits]
+        parts = [split.rows for split in splits]
         rows = np.concatenate(parts)
         fold = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         everything = np.ones(len(rows), bool)

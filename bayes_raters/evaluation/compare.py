@@ -1,21 +1,21 @@
 """Compare models on the same held-out data."""
 
-from collections.abc import Iterable, Mapping
-from os import PathLike
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from bayes_raters.base.panels import one_sided
-from bayes_raters.catalogue import read_model
+import numpy as np
+
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.comparison import COMMONEST, Comparison
+from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.loop import cross_validate
-from bayes_raters.evaluation.predictions import item_answer, rating_answer
-from bayes_raters.evaluation.rivals.baselines import Baseline, CommonestLabel
-from bayes_raters.evaluation.splits import choose_task, make_splits, prepared
-
-type Models = Mapping[str, Any] | Iterable[Any]
+from bayes_raters.evaluation.predictions import Answer, both_answers, item_answer, rated_answers
+from bayes_raters.evaluation.rater_loss import HeldOutRatings, stacked
+from bayes_raters.evaluation.rivals.baselines import COMMONEST, Baseline
+from bayes_raters.evaluation.rivals.entrants import Models, named_models
+from bayes_raters.evaluation.splits import Split, choose_task, gold_counts, make_splits, prepared
 
 
 def compare(
@@ -38,11 +38,14 @@ def compare(
     folds
         For new items, None or a number above that of the groups leaves one group out at a time.
     models
-        Models by name, or a list of models, catalogue names and spec files. A model of your own
-        needs ``fit(data)``, returning something with ``consensus_proba()`` and, if it uses
-        features, ``predict_proba(items)``. The commonest label is always added.
+        Models by name, or a list of them: ours, their names and spec files, crowd-kit's
+        aggregators or their names, and scikit-learn's classifiers. A model of your own needs
+        ``fit(data)``, returning something with ``consensus_proba()`` and, if it uses features,
+        ``predict_proba(items)``. The commonest label is always added. A model that cannot run is
+        left out, with its reason.
     target
         The held-out ``"majority"``, ``"gold"``, or each of the new items' ``"ratings"``.
+        If the data has gold, the models are scored on that as well.
     n_jobs
         Processes to use, as in joblib. The numbers do not depend on it.
 
@@ -57,49 +60,64 @@ def compare(
     task = choose_task(data, task, target)
     named = named_models(default_models(data, target) if models is None else models)
     splits = make_splits(data, task, target, folds, random_seed)
-    by_rating = target == "ratings"
+    left_out: dict[str, str] = {}
+
+    def run(folds: Sequence[Split], ask: Any) -> dict[str, list[Any]]:
+        running = {name: model for name, model in named.items() if name not in left_out}
+        found = cross_validate(data, running, folds, ask, n_jobs, progress, left_out)
+        if left_out and set(found) <= {COMMONEST}:
+            reasons = " ".join(f"{name}: {reason}" for name, reason in left_out.items())
+            raise InputError(f"No model could run. {reasons}")
+        return found
+
+    def scored(target: str, cases: Cases, answers: Mapping[str, list[Answer]]) -> Comparison:
+        joined = {n: cases.join(each) for n, each in answers.items() if n not in left_out}
+        return Comparison(data, task, target, cases, joined, named, left_out)
+
+    rated, by_rating = task == "rated_items" and target == "majority", target == "ratings"
     cases = Cases.of_ratings(data, splits) if by_rating else Cases.of_items(splits)
-    ask = rating_answer if by_rating else item_answer
-    answers = cross_validate(data, named, splits, ask, n_jobs, progress)
-    return Comparison(data, task, target, cases, {n: cases.join(a) for n, a in answers.items()})
+    if rated or by_rating:
+        both = run(splits, rated_answers if rated else both_answers)
+        items, ratings = (
+            {n: [a[part] for a in each] for n, each in both.items()} for part in (0, 1)
+        )
+    else:
+        items = run(splits, item_answer)
+
+    on_gold = None
+    if target != "gold" and data.gold is not None and np.sum(data.gold[data.rated] >= 0) > 1:
+        if rated:
+            known = make_splits(data, task, "gold", folds, random_seed)
+        else:
+            known = [replace(s, evidence=gold_counts(data, data.gold[s.items])) for s in splits]
+        on_gold = scored("gold", Cases.of_items(known), run(known, item_answer) if rated else items)
+
+    result = replace(scored(target, cases, ratings if by_rating else items), on_gold=on_gold)
+    return replace(result, ratings=_held_out(data, splits, items, ratings)) if rated else result
 
 
-def default_models(data: Ratings, target: str) -> Models:
-    """The package's models that the data allows, or for single ratings MRCL and its rivals."""
+def _held_out(
+    data: Ratings,
+    splits: Sequence[Split],
+    items: Mapping[str, list[Answer]],
+    plug_in: Mapping[str, list[Any]],
+) -> HeldOutRatings:
+    """The held-out ratings of all folds, with what each model expected of them."""
+    ratings = data.take(np.concatenate([split.rows for split in splits]))
+    places = [np.searchsorted(split.items, data.item[split.rows]) for split in splits]
+    said = {
+        name: stacked(ratings, np.vstack([a.proba[at] for a, at in zip(each, places, strict=True)]))
+        for name, each in items.items()
+    }
+    own = {name: np.concatenate(each) for name, each in plug_in.items()}
+    return HeldOutRatings(ratings.item, ratings.weight, said, own)
+
+
+def default_models(data: Ratings, target: str) -> list[Any]:
+    """The package's models that suit the data, or for single ratings MRCL and its rivals."""
     if target == "ratings":
         return ["mrcl", Baseline(labels="pooled"), Baseline(labels="per-rater")]
-    can_regress = data.item_table.has_features and data.has_rater_ids
-    return ["mrcl", *aggregators(data)] if can_regress else aggregators(data)
-
-
-def aggregators(data: Ratings) -> list[str]:
-    """The models that need no features. The ensemble stands in where Dawid-Skene cannot run."""
     if not data.has_rater_ids:
         return ["ensemble", "majority-vote"]
-    return ["ensemble" if len(one_sided(data)) else "dawid-skene", "weighted-vote", "majority-vote"]
-
-
-def named_models(models: Models, added: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Models by name, with names and specs read, then those `added` and the commonest label."""
-    if isinstance(models, Mapping):
-        pairs = [(str(name), model) for name, model in models.items()]
-    else:
-        several = isinstance(models, Iterable) and not isinstance(models, str)
-        pairs = [(_name(model), model) for model in (models if several else [models])]
-    pairs += (added or {}).items()
-    named = {}
-    for name, given in pairs:
-        model = read_model(given) if isinstance(given, str | PathLike) else given
-        if isinstance(model, type) or not callable(getattr(model, "fit", None)):
-            raise InputError(f"{name!r} is not a model. Give one such as br.DawidSkene().")
-        if name in named:
-            raise InputError(f"Two models are called {name!r}. Name them: models={{name: model}}.")
-        named[name] = model
-    named.setdefault(COMMONEST, CommonestLabel())
-    return named
-
-
-def _name(model: Any) -> str:
-    if isinstance(model, str | PathLike):
-        return str(model)
-    return str(getattr(model, "name", type(model).__name__))
+    regression = ["mrcl"] if data.item_table.has_features else []
+    return [*regression, "ensemble", "dawid-skene", "weighted-vote", "majority-vote"]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,13 @@ from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.folds import has_groups, item_units
 from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.base.scores import majority
-from bayes_raters.common.arrays import Ints
+from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.jackknife import (
+    LEAST_PROBABILITY,
+    RATER_LOSS,
     SCORES,
     Difference,
     Jackknife,
@@ -26,48 +29,90 @@ from bayes_raters.evaluation.jackknife import (
     shared_training,
 )
 from bayes_raters.evaluation.predictions import Answer
-from bayes_raters.evaluation.rivals.baselines import frequencies
+from bayes_raters.evaluation.rater_loss import STACKING_FOLDS, HeldOutRatings
+from bayes_raters.evaluation.rivals.baselines import COMMONEST, frequencies
 from bayes_raters.evaluation.splits import as_rated
+from bayes_raters.evaluation.verdict import (
+    ALPHA,
+    PANEL,
+    TRUTH,
+    challengers,
+    default_among,
+    recommendation,
+    standings,
+)
 from bayes_raters.evaluation.wording import for_notebook, in_words, paragraph
 
-COMMONEST = "commonest label"
-ALPHA = 0.05
 FEW_GROUPS = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Every model's held-out predictions on the same cases, and what they show."""
+    """Every model's held-out predictions on the same cases, and what they show.
+
+    Attributes
+    ----------
+    left_out
+        The models that could not run, each with its reason.
+    on_gold
+        The same models scored against gold, if there is any and it was not the target.
+    ratings
+        On rated items, what each model expected the held-out raters to say.
+    """
 
     data: Ratings
     task: str
     target: str
     cases: Cases
     answers: Mapping[str, Answer]
+    models: Mapping[str, Any] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    on_gold: Comparison | None = None
+    ratings: HeldOutRatings | None = None
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per model, best first: its scores, their 90% intervals, and its paired
         ``difference`` in consensus loss from the best."""
         rows = {}
-        for name, scores in self._scores.items():
-            row = {score: scores[score].estimate for score in SCORES}
+        for name in self._order:
+            scores = self._scores[name]
+            row = {score: value.estimate for score, value in scores.items()}
             gap = scores["consensus_loss"].minus(self._scores[self.best]["consensus_loss"])
             row["difference"], row["difference_lower"], row["difference_upper"] = gap[:3]
-            for score in SCORES:
-                row[f"{score}_lower"], row[f"{score}_upper"] = scores[score].interval()
+            for score, value in scores.items():
+                row[f"{score}_lower"], row[f"{score}_upper"] = value.interval()
             rows[name] = row
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
     @property
     def best(self) -> str:
-        """The model with the least consensus loss, and among equals the least log loss."""
+        """The model to use.
+
+        It is the `leader`, except where held-out ratings judge rated items. Those say little about
+        the truth, so there the default aggregator is kept unless gold or a clear lead unseats it.
+        """
+        return self._choice[0]
+
+    @property
+    def leader(self) -> str:
+        """The model with the least `criterion`, and among equals the least log loss."""
         return next(iter(self._scores))
+
+    @property
+    def criterion(self) -> str:
+        """The score that answers the `question`."""
+        return RATER_LOSS if self.ratings else "consensus_loss"
+
+    @property
+    def question(self) -> str:
+        """What the table answers: ``"predicting the panel"`` or ``"finding the truth"``."""
+        return TRUTH if self.target == "gold" else PANEL
 
     @property
     def beats_commonest(self) -> bool:
         """Whether some model is ahead of the commonest label by more than chance would put it."""
-        gaps = self.differences(COMMONEST)
+        gaps = self.differences(COMMONEST, self.criterion)
         return bool(((gaps["difference"] < 0) & (gaps["p"] < ALPHA)).any())
 
     def differences(
@@ -78,11 +123,8 @@ class Comparison:
         The columns are the difference, its 90% interval, standard error and two-sided p value.
         """
         reference = self._known(reference)
-        require_choice("score", score, SCORES)
-        base = self._scores[reference][score]
-        rows = {n: s[score].minus(base) for n, s in self._scores.items() if n != reference}
-        table = pd.DataFrame.from_dict(rows, "index", columns=Difference._fields)
-        return table.rename_axis("model")
+        require_choice("score", score, list(self._scores[reference]))
+        return _gaps({name: scores[score] for name, scores in self._scores.items()}, reference)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -116,36 +158,45 @@ class Comparison:
             correct=("correct", "mean"),
             cases=("correct", "size"),
         )
-        return table.loc[list(self._scores)].reset_index()
+        return table.loc[self._order].reset_index()
+
+    @property
+    def verdict(self) -> str:
+        """In plain words: which model leads on which question, how surely, and which to use."""
+        return " ".join(self._paragraphs)
 
     @cached_property
-    def verdict(self) -> str:
-        """In plain words, which model is best and whether its lead could be chance."""
-        best, gaps = self.best, self.differences()
-        p = gaps["p"]
-        # The leader was picked after looking, so a clear lead allows for every pair of models.
-        clear = p * len(self.answers) * (len(self.answers) - 1) / 2 < ALPHA
-        loss = self._scores[best]["consensus_loss"].estimate
-        level = [best, *gaps.index[gaps["difference"] < 1e-12]]
-        lead = f"{best} has" if len(level) == 1 else f"{in_words(level)} share"
-        lines = [f"{lead} the lowest consensus loss, with {loss:.1%} of predictions wrong."]
-        for chosen, finding in [
-            (clear, "clearly better than {}: chance is an unlikely cause"),
-            (~clear & (p < ALPHA), "probably better than {}, but only more data can confirm it"),
-            (p >= ALPHA, "not reliably better than {}: the difference could be chance"),
-        ]:
-            if names := [name for name in gaps.index[chosen] if name not in level]:
-                names = [f"the {name}" if name == COMMONEST else name for name in names]
-                subject = "That" if len(lines) == 1 else "It"
-                lines.append(f"{subject} is {finding.format(in_words(names))}.")
+    def findings(self) -> list[str]:
+        """For each question that was scored, who leads and whether that could be chance."""
+        value = self._scores[self.leader][self.criterion].estimate
+        score = f"consensus loss, with {value:.1%} of predictions wrong"
+        if self.ratings:
+            score = f"rater log loss, {value:.3f}"
+        elif self.target == "gold":
+            items = len(np.unique(self.cases.item))
+            score = f"loss on the {items:,} gold labels, with {value:.1%} wrong"
+        gaps = self.differences(self.leader, self.criterion)
+        lines = [standings(self.leader, gaps, score, self.question)]
         if len(self.answers) > 1 and not self.beats_commonest:
             lines.append("No model is shown to beat always giving the commonest label.")
-        if self._grouped and self._unit.max() < FEW_GROUPS:
+        if self._grouped and self._units(self.cases.item).max() < FEW_GROUPS:
             lines.append(
                 "So few groups say little about new groups: to ask about more items from the "
                 "same ones, leave out the group column."
             )
-        return " ".join(lines)
+        return [" ".join(lines), *(self.on_gold.findings if self.on_gold else [])]
+
+    @cached_property
+    def advice(self) -> str:
+        """What the findings do not show and, for labelling rated items, which model to use."""
+        if self.target == "gold":
+            return "Predicting the panel is another question: the default target answers both."
+        limit = "Finding the truth is another question, which only gold labels can settle."
+        if self.on_gold:
+            limit = "Predicting the panel is not the same as finding the truth."
+        if not self.ratings or self.best == COMMONEST:
+            return limit
+        return f"{limit} {recommendation(*self._choice, self._default, self.models[self.best])}"
 
     @cached_property
     def method(self) -> str:
@@ -158,12 +209,17 @@ class Comparison:
             "ratings": "each rating",
         }
         carried = [name for name, answer in self.answers.items() if answer.carried]
-        units = f"{self._unit.max() + 1:,} {'groups' if self._grouped else 'distinct items'}"
+        kind = "groups" if self._grouped else "distinct items"
+        units = f"{self._units(cases.item).max() + 1:,} {kind}"
         return (
             f"{items:,} {self.task.replace('_', ' ')}, scored against {against[self.target]}"
             + (f" in {folds} folds" if folds > 1 else "")
             + (f" ({tied:,} ties left out)" if tied else "")
             + f". {INTERVAL:.0%} intervals resample the {units}."
+            + (
+                " Rater log loss scores each rating by what a model expects that rater to say."
+                * bool(self.ratings)
+            )
             + (
                 f" A ridge logistic predicts from the labels of {in_words(carried)}."
                 if carried
@@ -179,22 +235,60 @@ class Comparison:
             rows = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
             return [f"{v:{form}} [{low:{form}}, {high:{form}}]" for v, low, high in rows]
 
-        columns = {
-            "consensus loss": bracketed("consensus_loss", ".3f"),
-            "behind the best": ["", *bracketed("difference", "+.3f")[1:]],
-            "macro F1": table["macro_f1"].map("{:.3f}".format),
-            "log loss": table["log_loss"].map("{:.3f}".format),
-            "Brier": table["brier"].map("{:.3f}".format),
-        }
+        columns: dict[str, Any] = {"consensus loss": bracketed("consensus_loss", ".3f")}
+        if self.ratings:
+            columns["rater log loss"] = table[RATER_LOSS].map("{:.3f}".format)
+        else:
+            columns["behind the best"] = ["", *bracketed("difference", "+.3f")[1:]]
+        if self.on_gold:
+            columns["on gold"] = self.on_gold.table["consensus_loss"].map("{:.3f}".format)
+        for heading, score in {
+            "macro F1": "macro_f1",
+            "log loss": "log_loss",
+            "Brier": "brier",
+        }.items():
+            columns[heading] = table[score].map("{:.3f}".format)
         return pd.DataFrame(columns, table.index).rename_axis(None)
 
     def __repr__(self) -> str:
-        parts = paragraph(self.method), self.summary().to_string(), paragraph(self.verdict)
-        return "\n\n".join(parts)
+        parts = paragraph(self.method), self.summary().to_string()
+        return "\n\n".join([*parts, *map(paragraph, self._paragraphs)])
 
     def _repr_html_(self) -> str:
-        table = self.summary().to_html(border=0)
-        return for_notebook(f"<p>{escape(self.method)}</p>{table}<p>{escape(self.verdict)}</p>")
+        method, *verdict = (f"<p>{escape(text)}</p>" for text in [self.method, *self._paragraphs])
+        return for_notebook("".join([method, self.summary().to_html(border=0), *verdict]))
+
+    @property
+    def _paragraphs(self) -> list[str]:
+        missing = [f"{name} was left out. {reason}" for name, reason in self.left_out.items()]
+        return [*self.findings, self.advice, *missing]
+
+    @cached_property
+    def _choice(self) -> tuple[str, str | None]:
+        """The best model, and the question on which it earned that, if on any."""
+        real = [name for name in self._scores if name != COMMONEST]
+        if not (self.ratings and real):
+            return self.leader, self.question
+        best, ground = self._default or real[0], None
+        gaps = self.differences(best, RATER_LOSS), self.differences(best)
+        own = _gaps(self._rater_losses(self.ratings, self.ratings.plug_in), best)
+        if len(ahead := challengers(gaps[0], own, gaps[1])):
+            best, ground = ahead[0], PANEL
+        if self.on_gold:
+            first = next(name for name in self.on_gold._scores if name != COMMONEST)
+            p = self.on_gold.differences(first)["p"].drop(COMMONEST, errors="ignore")
+            rivals = p.drop(best, errors="ignore") if first == best else p[[best]]
+            if len(rivals) and (rivals < ALPHA).all():
+                best, ground = first, TRUTH
+        return best, ground
+
+    @property
+    def _default(self) -> str | None:
+        return default_among(self.models, self.left_out)
+
+    @property
+    def _order(self) -> list[str]:
+        return sorted(self._scores, key=lambda name: name != self.best)
 
     @cached_property
     def _folds(self) -> int:
@@ -204,34 +298,55 @@ class Comparison:
     def _grouped(self) -> bool:
         return has_groups(as_rated(self.data, self.cases.item))
 
-    @cached_property
-    def _unit(self) -> Ints:
-        scored = as_rated(self.data, self.cases.item)
-        position, units = np.searchsorted(scored.rated, self.cases.item), item_units(scored)
+    def _units(self, item: Ints) -> Ints:
+        """The unit of each case, given its item."""
+        scored = as_rated(self.data, item)
+        position, units = np.searchsorted(scored.rated, item), item_units(scored)
         return units[position] if units.any() else position
 
     @cached_property
     def _scores(self) -> dict[str, dict[str, Jackknife]]:
-        scores = {name: self._jackknife(name) for name in self.answers}
+        """Each model's scores, the leader first."""
+        unit = self._units(self.cases.item)
+        scores = {name: self._jackknife(name, unit) for name in self.answers}
+        if self.ratings:
+            for name, own in self._rater_losses(self.ratings, self.ratings.stacked).items():
+                first, *rest = scores[name].items()
+                scores[name] = dict([first, (RATER_LOSS, own), *rest])
 
         def rank(name: str) -> list[float]:
-            return [round(scores[name][s].estimate, 9) for s in ("consensus_loss", "log_loss")]
+            return [round(scores[name][s].estimate, 9) for s in (self.criterion, "log_loss")]
 
         return {name: scores[name] for name in sorted(scores, key=rank)}
 
-    def _jackknife(self, model: str) -> dict[str, Jackknife]:
+    def _rater_losses(
+        self, ratings: HeldOutRatings, said: Mapping[str, Floats]
+    ) -> dict[str, Jackknife]:
+        unit = self._units(ratings.item)
+        losses = {name: -np.log(said[name].clip(LEAST_PROBABILITY, 1)) for name in self.answers}
+        means = {name: Jackknife.of_mean(v, unit, ratings.weight) for name, v in losses.items()}
+        # Each item helps to estimate the confusion matrices that score the others.
+        widening = shared_training(STACKING_FOLDS)
+        return {name: replace(m, score=RATER_LOSS, widening=widening) for name, m in means.items()}
+
+    def _jackknife(self, model: str, unit: Ints) -> dict[str, Jackknife]:
         truth, widening = self.cases.truth, 1.0
         if self.task == "new_items":
             widening = shared_training(self._folds)
-        scores = jackknife(self.answers[model], truth, self._unit, widening)
+        scores = jackknife(self.answers[model], truth, unit, widening)
         if model != COMMONEST:
             return scores
         shares = frequencies(np.bincount(truth, minlength=len(self.data.labels)))
         known = Answer.of(np.tile(shares, (len(truth), 1))).without_ties()
-        hindsight = jackknife(known, truth, self._unit, widening)
+        hindsight = jackknife(known, truth, unit, widening)
         return {name: replace(scores[name], hindsight=hindsight[name]) for name in SCORES}
 
     def _known(self, model: str | None) -> str:
         if model is not None and model not in self.answers:
             raise InputError(f"No model {model!r} was compared. Use {listing(self.answers, 12)}.")
         return self.best if model is None else model
+
+
+def _gaps(scores: Mapping[str, Jackknife], reference: str) -> pd.DataFrame:
+    rows = {name: s.minus(scores[reference]) for name, s in scores.items() if name != reference}
+    return pd.DataFrame.from_dict(rows, "index", float, Difference._fields).rename_axis("model")

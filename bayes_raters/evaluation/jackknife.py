@@ -21,6 +21,7 @@ from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.evaluation.predictions import Answer
 
 SCORES = ("consensus_loss", "macro_f1", "log_loss", "brier")
+RATER_LOSS = "rater_log_loss"
 LEAST_PROBABILITY = 1e-4
 
 # Part of a disagreement each way, or two models that never differed would seem identical.
@@ -46,15 +47,20 @@ class Jackknife:
     score: str
     estimate: float
     left_out: Floats
-    sizes: Ints
+    sizes: np.ndarray
     widening: float = 1.0
     hindsight: Jackknife | None = None
 
     @classmethod
-    def of_mean(cls, values: Floats) -> Jackknife:
-        """The mean of two or more independent values."""
-        left_out = (values.sum() - values) / (len(values) - 1)
-        return cls("mean", float(values.mean()), left_out, np.ones(len(values), np.intp))
+    def of_mean(
+        cls, values: Floats, unit: Ints | None = None, weight: Floats | None = None
+    ) -> Jackknife:
+        """The weighted mean of values in two or more units. By default each is its own."""
+        unit = np.arange(len(values)) if unit is None else unit
+        weight = np.ones(len(values)) if weight is None else weight
+        sums, sizes = np.bincount(unit, weight * values), np.bincount(unit, weight)
+        left_out = (sums.sum() - sums) / (sizes.sum() - sizes)
+        return cls("mean", float(sums.sum() / sizes.sum()), left_out, sizes)
 
     def interval(self) -> tuple[float, float]:
         """The interval of one model's score."""
@@ -89,10 +95,12 @@ class Jackknife:
 
         gap = self.estimate - other.estimate
         variance = self._variance(self.left_out - other.left_out - gap)
-        unseen = (self.score in _SHARES) * _UNSEEN_DISAGREEMENTS / self.sizes.sum() ** 2
+        unseen = (
+            (self.score in (*_SHARES, RATER_LOSS)) * _UNSEEN_DISAGREEMENTS / self.sizes.sum() ** 2
+        )
         # Only the variance is estimated from the units, so only it needs Student's t.
         half = sqrt((self.widening * self._t) ** 2 * variance + _NORMAL**2 * unseen)
-        p = 2 * stdtr(self._freedom, -self._t * abs(gap) / half) if half else 0.0
+        p = 2 * stdtr(self._freedom, -self._t * abs(gap) / max(half, 1e-9))
         return Difference(gap, gap - half, gap + half, sqrt(variance + unseen), p)
 
     def _variance(self, shifts: Floats) -> float:

@@ -1,12 +1,14 @@
 """The one cross-validation loop, behind the comparison, tuning and the studies."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from inspect import signature
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
+from bayes_raters.base.model import Model
 from bayes_raters.base.resources import one_blas_thread, run_jobs
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError
@@ -24,29 +26,33 @@ def cross_validate[T](
     ask: Ask[T],
     n_jobs: int | None = None,
     progress: bool = False,
+    left_out: dict[str, str] | None = None,
 ) -> dict[str, list[T]]:
     """Fit every model on every fold, and return each model's answers to `ask`, fold by fold.
 
     A model with ``fit_folds`` is given all folds of whole items at once, to share work among them.
+    Given `left_out`, a model that cannot run is entered there with its reason, and stops nothing.
     """
-    data = blinded(data)
+    data, lenient = blinded(data), left_out is not None
     sharing = [name for name, model in models.items() if hasattr(model, "fit_folds")]
     held_out = _held_out_items(data, splits) if sharing else None
     if held_out is None:
         sharing = []
     apart = [name for name in models if name not in sharing]
-    jobs = [(name, models[name], data, split, ask) for name in apart for split in splits]
-    results = iter(run_jobs(_fit_and_ask, jobs, n_jobs, "Cross-validating" if progress else None))
+    jobs = [(n, lenient, _fit_one, models[n], data, split, ask) for n in apart for split in splits]
+    results = iter(run_jobs(_attempt, jobs, n_jobs, "Cross-validating" if progress else None))
     answers = {name: [next(results) for _ in splits] for name in apart}
     for name in sharing:
-        fit_folds = models[name].fit_folds
-        shown = {"progress": progress} if "progress" in signature(fit_folds).parameters else {}
+        options = {"held_out": held_out, "n_jobs": n_jobs, "progress": progress}
         with one_blas_thread():
-            fits = fit_folds(data, held_out, n_jobs=n_jobs, **shown)
-            answers[name] = [
-                ask(models[name], fit, data, split) for fit, split in zip(fits, splits, strict=True)
-            ]
-    return {name: answers[name] for name in models}
+            found = _attempt(name, lenient, _fit_all, models[name], data, splits, ask, options)
+        answers[name] = [found] if isinstance(found, _Refusal) else found
+    for name in models:
+        refusals = [answer for answer in answers[name] if isinstance(answer, _Refusal)]
+        if refusals and left_out is not None:
+            left_out[name] = refusals[0].reason
+            del answers[name]
+    return {name: answers[name] for name in models if name in answers}
 
 
 def blinded(data: Ratings) -> Ratings:
@@ -57,11 +63,36 @@ def blinded(data: Ratings) -> Ratings:
     return Ratings(**parts)
 
 
-def _fit_and_ask[T](name: str, model: Any, data: Ratings, split: Split, ask: Ask[T]) -> T:
+@dataclass(frozen=True)
+class _Refusal:
+    reason: str
+
+
+def _attempt(name: str, lenient: bool, job: Callable[..., Any], model: Any, *rest: Any) -> Any:
     try:
-        return ask(model, model.fit(keeping(data, split.visible)), data, split)
+        return job(model, *rest)
     except InputError as error:
-        raise InputError(f"{name}, in a fold: {error}") from error
+        if not lenient:
+            raise InputError(f"{name}, in a fold: {error}") from error
+        return _Refusal(str(error))
+    except Exception as error:
+        # Other libraries refuse data with any kind of error. From our own models it is a bug.
+        if not lenient or isinstance(model, Model):
+            raise
+        return _Refusal(f"{type(error).__name__}: {shorten(str(error), 300).rstrip('.')}.")
+
+
+def _fit_one[T](model: Any, data: Ratings, split: Split, ask: Ask[T]) -> T:
+    return ask(model, model.fit(keeping(data, split.visible)), data, split)
+
+
+def _fit_all[T](
+    model: Any, data: Ratings, splits: Sequence[Split], ask: Ask[T], options: dict[str, Any]
+) -> list[T]:
+    if "progress" not in signature(model.fit_folds).parameters:
+        del options["progress"]
+    fits = model.fit_folds(data, options.pop("held_out"), **options)
+    return [ask(model, fit, data, split) for fit, split in zip(fits, splits, strict=True)]
 
 
 def _held_out_items(data: Ratings, splits: Sequence[Split]) -> list[Ints] | None:

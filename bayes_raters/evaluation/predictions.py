@@ -8,10 +8,12 @@ import pandas as pd
 
 from bayes_raters.base.fit import Fit
 from bayes_raters.base.scores import leaders, majority
-from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.ensemble.model import Ensemble
+from bayes_raters.evaluation.rater_loss import plug_in
 from bayes_raters.evaluation.rivals.baselines import Baseline, BaselineFit
 from bayes_raters.evaluation.splits import Split
 
@@ -52,10 +54,7 @@ def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
     those labels over to new ones.
     """
     if from_ratings := not (split.new and uses_features(model, fit)):
-        if not hasattr(fit, "consensus_proba"):
-            raise InputError("Its fit has no consensus_proba(). Add one, or compare on new items.")
-        train = data.take(split.visible)
-        rated = _probabilities(fit.consensus_proba(), data.items[train.rated], data.labels)
+        train, rated = _consensus(fit, data, split)
         if not split.new:
             return Answer.of(rated[np.searchsorted(train.rated, split.items)])
         fit = Baseline().learn(train, rated)
@@ -69,7 +68,7 @@ def rating_answer(
     model: Any, fit: Any, data: Ratings, split: Split, items: Answer | None = None
 ) -> Answer:
     """Each rating of the fold's items. A model that ignores raters repeats its `items` answer."""
-    rows = held_out_rows(data, split)
+    rows = split.rows
     if uses_features(model, fit) and hasattr(fit, "predict_ratings"):
         asked = replace(data.take(rows), label=np.zeros_like(rows), related={})
         proba = fit.predict_ratings(asked)
@@ -85,14 +84,28 @@ def both_answers(model: Any, fit: Any, data: Ratings, split: Split) -> tuple[Ans
     return items, rating_answer(model, fit, data, split, items)
 
 
-def held_out_rows(data: Ratings, split: Split) -> Ints:
-    """The positions of the ratings of a fold's new items."""
-    return np.flatnonzero(np.isin(data.item, split.items))
+def rated_answers(model: Any, fit: Any, data: Ratings, split: Split) -> tuple[Answer, Floats]:
+    """On rated items, `item_answer` and the `plug_in` probability of each held-out rating."""
+    train, rated = _consensus(fit, data, split)
+    proba = np.zeros((len(data.items), len(data.labels)))
+    proba[train.rated] = rated
+    said = plug_in(data, proba, np.flatnonzero(split.visible), split.rows)
+    return Answer.of(proba[split.items]), said
 
 
 def uses_features(model: Any, fit: Any) -> bool:
     """Whether a fit can predict items that it has not seen."""
+    if isinstance(model, Ensemble):
+        return model.features
     return getattr(model, "uses_features", hasattr(fit, "predict_proba"))
+
+
+def _consensus(fit: Any, data: Ratings, split: Split) -> tuple[Ratings, Floats]:
+    """The visible ratings, and the fit's probabilities for their items."""
+    if not hasattr(fit, "consensus_proba"):
+        raise InputError("Its fit has no consensus_proba(). Add one, or compare on new items.")
+    train = data.take(split.visible)
+    return train, _probabilities(fit.consensus_proba(), data.items[train.rated], data.labels)
 
 
 def _as_users_see(items: Items) -> pd.DataFrame | Items:

@@ -6,11 +6,14 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.folds import fold_count, has_groups, item_units, text_codes
+from bayes_raters.base.folds import copy_codes, fold_count, has_groups, item_units
 from bayes_raters.base.model import is_number, require_choice, require_count, require_ratings
 from bayes_raters.common.arrays import Bools, Floats, Ints, ranks
-from bayes_raters.common.errors import InputError
+from bayes_raters.common.errors import InputError, option
+from bayes_raters.data.encoding import with_declared_categories
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.dawid_skene.inputs.witnesses import find_witnesses
+from bayes_raters.evaluation.stages import stages
 from bayes_raters.votes.times import durations
 
 TASKS = ("new_items", "rated_items")
@@ -29,6 +32,8 @@ class Split:
         The positions of the items to predict.
     evidence
         For those items, the votes for each label among the held-out raters or gold.
+    rows
+        The positions of those items' held-out ratings.
     new
         Whether the items are new, with none of their ratings visible.
     """
@@ -36,16 +41,21 @@ class Split:
     visible: Bools
     items: Ints
     evidence: Floats
-    new: bool
+    rows: Ints
+    new: bool = False
 
 
 def prepared(data: Ratings, random_seed: int | None) -> Ratings:
-    """The ratings, checked, with durations fixed before holding some out would lengthen them."""
+    """The ratings, checked, with what must not depend on the fold settled.
+
+    Holding ratings out would lengthen durations, and make a column of categories look like ids.
+    """
     require_ratings(data)
     if random_seed is not None and not (
         isinstance(random_seed, Integral) and is_number(random_seed, 0, 2**32 - 1)
     ):
         raise InputError(f"random_seed is {random_seed!r}: give a whole number from 0 to 2³² − 1.")
+    data = replace(data, item_table=with_declared_categories(data.item_table, data.rated))
     return data if data.timestamp is None else replace(data, seconds=durations(data))
 
 
@@ -74,21 +84,8 @@ def make_splits(
         return _new_item_splits(data, gold, folds, random_seed)
     if gold is not None:
         items = data.rated[gold[data.rated] >= 0]
-        return [Split(np.ones(len(data), bool), items, _gold_counts(data, gold[items]), False)]
-    folds = min(require_count("folds", folds, 2), len(data))
-    rng = np.random.default_rng(random_seed)
-    seat, panel = shuffled_seats(data, rng)
-    if panel.max(initial=0) < 2:
-        raise InputError(
-            "No item has two raters, so no rating can be held out. Give item features or gold."
-        )
-    # Each item's raters are dealt to the folds, starting where the last item's ended.
-    dealt = np.minimum(panel, folds) * (panel > 1)
-    order = np.argsort(_ranks(data.items))
-    start = np.empty_like(dealt)
-    start[order] = np.cumsum(dealt[order]) - dealt[order]
-    fold = np.where(panel[data.item] > 1, (start[data.item] + seat) % folds, -1)
-    return [held_out_ratings(data, fold != n, fold == n) for n in np.unique(fold[fold >= 0])]
+        return [Split(np.ones(len(data), bool), items, gold_counts(data, gold[items]), items[:0])]
+    return _rated_item_splits(data, min(require_count("folds", folds, 2), len(data)), random_seed)
 
 
 def scoring_folds(data: Ratings, folds: int | None, random_seed: int | None = 0) -> list[Ints]:
@@ -122,7 +119,7 @@ def keeping(data: Ratings, rows: Bools) -> Ratings:
 def held_out_ratings(data: Ratings, visible: Bools, judging: Bools) -> Split:
     """A fold that scores rated items against the `judging` ratings."""
     judges = data.take(judging)
-    return Split(visible, judges.rated, judges.rater_votes[judges.rated], False)
+    return Split(visible, judges.rated, judges.rater_votes[judges.rated], np.flatnonzero(judging))
 
 
 def shuffled_seats(data: Ratings, rng: np.random.Generator) -> tuple[Ints, Ints]:
@@ -148,33 +145,69 @@ def as_rated(data: Ratings, items: Ints) -> Ratings:
     return Ratings(items, blank, blank, data.item_table, data.rater_table, data.labels)
 
 
+def _rated_item_splits(data: Ratings, folds: int, random_seed: int | None) -> list[Split]:
+    data = _copiers_as_one(data)
+    seat, panel = shuffled_seats(data, np.random.default_rng(random_seed))
+    if panel.max(initial=0) < 2:
+        raise InputError(
+            "No item has two raters, so no rating can be held out. Give item features, or give "
+            f"gold and make it the {option('target')}."
+        )
+    stage = stages(data, seat)
+    seat = pd.Series(stage * panel.max() + seat).groupby(data.item).rank("dense").to_numpy(int) - 1
+    # An item's first rater is held out only if another of the same stage is left to predict from.
+    alone = np.bincount(data.item, (stage == 0) & (seat > 0), len(panel)) == 0
+    seat = seat - alone[data.item]
+    # Each item's raters are dealt to the folds, starting where the last item's ended.
+    dealt = np.clip(panel - alone, 0, folds)
+    order = np.argsort(_ranks(data.items))
+    start = np.empty_like(dealt)
+    start[order] = np.cumsum(dealt[order]) - dealt[order]
+    fold, splits = np.where(seat >= 0, (start[data.item] + seat) % folds, -1), []
+    for number in np.unique(fold[fold >= 0]):
+        out, last = fold == number, np.full(len(panel), stage.max())
+        np.minimum.at(last, data.item[out], stage[out])
+        reached = stage <= last[data.item]
+        splits.append(held_out_ratings(data, reached & ~out, reached & out))
+    return splits
+
+
+def _copiers_as_one(data: Ratings) -> Ratings:
+    """Raters who copy one another under one id, unless that leaves nobody to predict."""
+    if not data.has_rater_ids:
+        return data
+    joined = replace(data, rater=find_witnesses(data, None)[data.rater])
+    return joined if joined.rater_votes.sum(axis=1).max() > 1.5 else data
+
+
 def _new_item_splits(
     data: Ratings, gold: Ints | None, folds: int | None, random_seed: int | None
 ) -> list[Split]:
     pool = data.rated if gold is None else np.union1d(data.rated, np.flatnonzero(gold >= 0))
-    text, splits = text_codes(data), []
+    copy, splits = copy_codes(data.item_table), []
     for items in scoring_folds(as_rated(data, pool), folds, random_seed):
-        # A text that two groups share would otherwise be learned from one and scored in the other.
-        hidden = np.isin(text, text[items]) & (text >= 0)
-        hidden[items] = True
+        # Copies in two groups would otherwise be learned from one and scored in the other.
+        hidden = np.isin(copy, copy[items])
         if gold is None:
             evidence = data.rater_votes[items]
         else:
             items = items[gold[items] >= 0]
-            evidence = _gold_counts(data, gold[items])
+            evidence = gold_counts(data, gold[items])
         if not len(items):
             continue
         if hidden[data.item].all():
             raise InputError(
-                "A fold leaves nothing to learn from: every rated item shares its group or text "
-                "with a held-out one. Use more folds, or drop the group or text column."
+                "A fold leaves nothing to learn from: every rated item is in the group of a "
+                "held-out one, or is its copy. Use more folds, or drop the group or text column."
             )
-        splits.append(Split(~hidden[data.item], items, evidence, True))
+        rows = np.flatnonzero(np.isin(data.item, items))
+        splits.append(Split(~hidden[data.item], items, evidence, rows, new=True))
     return splits
 
 
-def _gold_counts(data: Ratings, gold: Ints) -> Floats:
-    return np.eye(len(data.labels))[gold]
+def gold_counts(data: Ratings, gold: Ints) -> Floats:
+    """Item × label: one vote for each gold label, and none where that is -1."""
+    return (gold[:, None] == np.arange(len(data.labels))).astype(float)
 
 
 def _ranks(ids: pd.Index) -> Ints:

@@ -1,10 +1,12 @@
 """The sections on held-out predictions: which model is best, and whether to believe its odds."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from bayes_raters.evaluation.compare import aggregators, compare
-from bayes_raters.evaluation.comparison import COMMONEST, Comparison
+from bayes_raters.evaluation.comparison import Comparison
+from bayes_raters.evaluation.rivals.baselines import COMMONEST
 from bayes_raters.report.plots import plot_calibration
 from bayes_raters.report.section import Section, rows, span
 
@@ -12,6 +14,12 @@ CLOSE = 0.05
 """A stated probability this near to the share that came true is good enough."""
 FEWEST_GOLD = 30
 
+_OTHERS = {
+    "rater_log_loss": "Rater log loss",
+    "macro_f1": "Macro F1",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+}
 _RIGHT = {
     "gold": "matched the known label",
     "majority": "matched the held-out raters",
@@ -20,27 +28,37 @@ _RIGHT = {
 
 
 def ranking(result: Comparison) -> Section:
-    """The models' losses, and their paired differences."""
-    table = result.table
+    """For each question that was scored, the models' losses and their paired differences."""
+    results = [result, result.on_gold] if result.on_gold else [result]
     facts = {
+        "questions": [_question(each) for each in results],
+        "commonest": COMMONEST,
+        "left_out": result.left_out,
+    }
+    beaten = any(each.beats_commonest for each in results)
+    return Section(f"{result.findings[-1]} {result.advice}", facts, caution=not beaten)
+
+
+def _question(result: Comparison) -> dict[str, Any]:
+    table, gaps = result.table, result.differences(result.leader, result.criterion)
+    return {
         "result": result,
         "models": rows(table),
         "losses": span(table["consensus_loss_upper"]),
-        "gaps": span(table["difference_lower"], table["difference_upper"]),
-        "commonest": COMMONEST,
+        "gaps": rows(gaps),
+        "reach": span(gaps["lower"], gaps["upper"]),
+        "others": {score: heading for score, heading in _OTHERS.items() if score in table},
     }
-    return Section(result.verdict, facts, caution=not result.beats_commonest)
 
 
 def calibration(result: Comparison) -> Section:
     """Each model's stated probabilities beside how often it was right."""
-    data = result.data
-    known = 0 if data.gold is None else np.count_nonzero(data.gold[data.rated] >= 0)
+    known = len(result.on_gold.cases.item) if result.on_gold else 0
+    names = [name for name in result.table.index if name != COMMONEST] or [COMMONEST]
     # The probabilities are of an item's true label, which a few held-out raters often miss.
     noisy = result.task == "rated_items" and result.target == "majority"
-    if on_gold := noisy and known >= FEWEST_GOLD:
-        result, noisy = compare(data, "rated_items", models=aggregators(data), target="gold"), False
-    names = [name for name in result.table.index if name != COMMONEST] or [COMMONEST]
+    if (on_gold := noisy and known >= FEWEST_GOLD) and result.on_gold:
+        result, noisy = result.on_gold, False
     bands = result.calibration(10 if len(result.cases.item) >= 300 else 5)
     models = []
     for name in names:

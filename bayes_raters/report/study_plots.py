@@ -24,7 +24,8 @@ from bayes_raters.base.plots.style import (
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.comparison import COMMONEST, Comparison
+from bayes_raters.evaluation.comparison import Comparison
+from bayes_raters.evaluation.rivals.baselines import COMMONEST
 from bayes_raters.evaluation.studies.mrcl_study import MRCLStudy
 from bayes_raters.evaluation.studies.sparse_labelling import SparseLabelling
 from bayes_raters.evaluation.studies.study_result import Study

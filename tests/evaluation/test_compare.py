@@ -56,7 +56,7 @@ def result(data):
 
 
 def test_by_default_every_model_is_compared_on_new_items(result):
-    names = {"mrcl", "dawid-skene", "weighted-vote", "majority-vote", "commonest label"}
+    names = {"mrcl", "ensemble", "dawid-skene", "weighted-vote", "majority-vote", "commonest label"}
     assert (result.task, set(result.table.index)) == ("new_items", names)
     assert result.table.columns[0] == "consensus_loss"
     assert result.table["consensus_loss"].round(9).is_monotonic_increasing
@@ -176,7 +176,7 @@ def test_held_out_ratings_do_not_reach_the_predictions_that_they_score(data):
 
 
 def test_a_held_out_raters_answer_to_a_related_question_is_hidden_too(data):
-    spy, twice = Spy(), replace(data, related={"again": data})
+    spy, twice = Spy(), replace(data, related={"again": data}, gold=None)
     br.compare(twice, "rated_items", models=[spy])
     for seen in [*spy.seen, br.thin(twice, 1)]:
         assert len(seen) < len(data)

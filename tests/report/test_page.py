@@ -219,7 +219,7 @@ def test_calibration_uses_gold_where_held_out_raters_would_be_unfair():
     data = br.simulate_dawid_skene(items=100, random_seed=0)
     result = br.compare(data, folds=2, models=["majority-vote"])
     assert "matched the known label" in on_comparison.calibration(result).finding
-    blind = on_comparison.calibration(replace(result, data=replace(data, gold=None)))
+    blind = on_comparison.calibration(replace(result, on_gold=None))
     assert "harsh test" in blind.finding and not blind.caution
 
 

@@ -17,9 +17,17 @@ from bayes_raters.common.errors import InputError
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.rivals.learners import Classifier, fit_ridges, tune_ridges
+from bayes_raters.evaluation.rivals.learners import (
+    Classifier,
+    Unencoded,
+    fit_ridges,
+    is_estimator,
+    rows_of,
+    tune_ridges,
+)
 from bayes_raters.evaluation.splits import scoring_folds
 
+COMMONEST = "commonest label"
 LEARNERS = ("logistic", "forest", "boosting")
 
 
@@ -32,6 +40,7 @@ class Baseline:
     learner
         ``"logistic"`` is ridge regression, with the penalty that has the least log loss in five
         inner folds. ``"forest"`` has 200 trees, or 50 per rater. ``"boosting"`` has 50 rounds.
+        Any scikit-learn classifier can be given in their place.
     labels
         Learn each item's ``"majority"``, all ratings ``"pooled"``, or a model ``"per-rater"``,
         whose predictions then vote.
@@ -51,13 +60,14 @@ class Baseline:
 
     uses_features: ClassVar[bool] = True
 
-    learner: str = "logistic"
+    learner: Any = "logistic"
     labels: str = "majority"
     ties: str = "drop"
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        require_choice("learner", self.learner, LEARNERS)
+        if not is_estimator(self.learner):
+            require_choice("learner", self.learner, LEARNERS)
         require_choice("labels", self.labels, ("majority", "per-rater", "pooled"))
         require_choice("ties", self.ties, ("drop", "earliest"))
         if not isinstance(self.settings, Mapping):
@@ -70,7 +80,11 @@ class Baseline:
     @property
     def name(self) -> str:
         """Its name in tables, such as ``per-rater forest``."""
-        return f"{self.labels} {self.learner}"
+        return f"{self.labels} {self._kind}"
+
+    @property
+    def _kind(self) -> str:
+        return self.learner if isinstance(self.learner, str) else type(self.learner).__name__
 
     def fit(self, data: Ratings) -> BaselineFit:
         """Learn from the features of the rated items."""
@@ -81,14 +95,15 @@ class Baseline:
         if not data.item_table.has_features:
             raise InputError("A baseline learns from features or text. Give an items table.")
         items = data.item_table.take(data.rated)
-        encoder = Encoder.learn(items, robust=False)
+        own = Unencoded.wanted_by(self.learner) if is_estimator(self.learner) else None
+        encoder = own or Encoder.learn(items, robust=False)
         x, classes = encoder.matrix(items), len(data.labels)
         tasks: list[tuple[Ints, Ints]] = []
         if self.labels == "per-rater":
             row = np.searchsorted(data.rated, data.item)
-            for own in _by_rater(data.rater).values():
-                rows, place = np.unique(row[own], return_inverse=True)
-                cells = np.bincount(place * classes + data.label[own], None, len(rows) * classes)
+            for given in _by_rater(data.rater).values():
+                rows, place = np.unique(row[given], return_inverse=True)
+                cells = np.bincount(place * classes + data.label[given], None, len(rows) * classes)
                 tasks.append((rows, cells.reshape(-1, classes)))
         elif self.labels == "pooled":
             tasks.append((np.arange(len(items)), data.votes[data.rated]))
@@ -98,7 +113,7 @@ class Baseline:
         return BaselineFit(self, data, encoder, self._members(data, x, tasks))
 
     def _members(self, data: Ratings, x: Any, tasks: list[tuple[Ints, Ints]]) -> list[Any]:
-        problems = [(x[rows], counts) for rows, counts in tasks]
+        problems = [(rows_of(x, rows), counts) for rows, counts in tasks]
         if self.learner != "logistic":
             return [Classifier.learn(self._estimator(), *problem) for problem in problems]
         if "rho" in self.settings:
@@ -110,17 +125,23 @@ class Baseline:
         return tune_ridges(problems, fold[data.rated[np.concatenate([r for r, _ in tasks])]])
 
     def _estimator(self) -> Any:
+        from sklearn.base import clone, is_regressor
         from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
-        kind: Any = RandomForestClassifier
-        quick: dict[str, Any] = {"n_estimators": 50 if self.labels == "per-rater" else 200}
-        if self.learner == "boosting":
-            kind = GradientBoostingClassifier
-            quick = {"n_estimators": 50, "learning_rate": 0.2, "max_features": "sqrt"}
+        if self.learner == "forest":
+            estimator = RandomForestClassifier(50 if self.labels == "per-rater" else 200)
+        elif self.learner == "boosting":
+            estimator = GradientBoostingClassifier(
+                n_estimators=50, learning_rate=0.2, max_features="sqrt"
+            )
+        elif is_regressor(estimator := clone(self.learner)):
+            raise InputError(f"{self._kind} predicts numbers, not labels. Give a classifier.")
+        unseeded = [k for k, v in estimator.get_params().items() if v is None]
+        seeds = {name: 0 for name in unseeded if name.split("__")[-1] == "random_state"}
         try:
-            return kind(random_state=0, **quick).set_params(**self.settings)
+            return estimator.set_params(**{**seeds, **self.settings})
         except ValueError as error:
-            raise InputError(f"settings of the {self.learner}: {error}") from error
+            raise InputError(f"settings of the {self._kind}: {error}") from error
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +150,7 @@ class BaselineFit:
 
     model: Baseline
     data: Ratings
-    encoder: Encoder
+    encoder: Encoder | Unencoded
     members: list[Any]
 
     def predict_proba(self, items: Any) -> pd.DataFrame:
@@ -154,7 +175,7 @@ class BaselineFit:
         proba = np.tile(frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
         for number, own in _by_rater(member).items():
             if number >= 0:
-                proba[own] = self.members[number].predict_proba(x[row[own]])
+                proba[own] = self.members[number].predict_proba(rows_of(x, row[own]))
         return proba
 
     def _proba(self, items: Items) -> Floats:

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from bayes_raters.base.resources import require_memory
 from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.errors import InputError
+from bayes_raters.data.items import Items
 
 PENALTIES = np.logspace(4, -3, 15)
 
@@ -18,6 +23,44 @@ INTERCEPT_SD = 2.5
 
 # Past these sizes, rotating a dense or a sparse matrix costs more than it saves.
 _MOST_DENSE, _MOST_SPARSE = 1_000, 250
+
+
+def is_estimator(model: Any) -> bool:
+    """Whether an object is a scikit-learn estimator that learns from X and y."""
+    if isinstance(model, type) or not (hasattr(model, "get_params") and hasattr(model, "fit")):
+        return False
+    return len(signature(model.fit).parameters) > 1
+
+
+@dataclass(frozen=True)
+class Unencoded:
+    """Stands in for the encoder where a pipeline has its own: it gets the table, or the text."""
+
+    whole_table: bool
+
+    @classmethod
+    def wanted_by(cls, estimator: Any) -> Unencoded | None:
+        """What an estimator reads for itself, if it has a ColumnTransformer or a vectoriser."""
+        from sklearn.compose import ColumnTransformer
+
+        parts = estimator.get_params().values()
+        if any(isinstance(part, ColumnTransformer) for part in parts):
+            return cls(True)
+        return cls(False) if any(hasattr(part, "build_analyzer") for part in parts) else None
+
+    def matrix(self, items: Items) -> pd.DataFrame | pd.Series:
+        """The items' own columns."""
+        if items.text is not None:
+            text = items.text.fillna("")
+            return items.table.assign(text=text.array) if self.whole_table else text
+        if not self.whole_table:
+            raise InputError("It reads text, and the items have none. Give a 'text' column.")
+        return items.table
+
+
+def rows_of(x: Any, rows: Ints) -> Any:
+    """These rows of a matrix or a frame."""
+    return getattr(x, "iloc", x)[rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +72,21 @@ class Classifier:
 
     @classmethod
     def learn(cls, estimator: Any, x: Any, counts: Ints) -> Classifier:
-        """Fit `estimator` to `counts`, row × label."""
+        """Fit `estimator` to `counts`, row × label, with the labels that occur numbered from 0."""
         totals = counts.sum(axis=0)
-        if np.count_nonzero(totals) < 2 or not x.shape[1]:
+        if np.count_nonzero(totals) < 2 or 0 in x.shape:
             return cls(None, totals / totals.sum())
-        row, label = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(totals))
-        return cls(estimator.fit(_short_indices(x[row]), label), totals / totals.sum())
+        counts = counts[:, totals > 0]
+        row, label = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1])
+        return cls(estimator.fit(_for(estimator, rows_of(x, row)), label), totals / totals.sum())
 
     def predict_proba(self, x: Any) -> Floats:
-        """Probabilities, row × label."""
-        proba = np.tile(self.shares, (x.shape[0], 1))
-        if self.estimator is not None:
-            proba[:, self.estimator.classes_] = self.estimator.predict_proba(_short_indices(x))
+        """Probabilities, row × label. Without its own, a classifier is sure of its label."""
+        proba, seen = np.tile(self.shares, (x.shape[0], 1)), self.shares > 0
+        if hasattr(self.estimator, "predict_proba"):
+            proba[:, seen] = self.estimator.predict_proba(_for(self.estimator, x))
+        elif self.estimator is not None:
+            proba[:, seen] = np.eye(seen.sum())[self.estimator.predict(_for(self.estimator, x))]
         return proba
 
 
@@ -149,8 +195,14 @@ def _beside(x: Any, column: Floats) -> Any:
     return sparse.hstack([x, sparse.csr_array(column)], format="csr")
 
 
-def _short_indices(x: Any) -> Any:
-    """scikit-learn's trees refuse the 64-bit indices that SciPy's sparse arrays may have."""
+def _for(estimator: Any, x: Any) -> Any:
+    """`x` as an estimator takes it. Some refuse sparse arrays, and trees their 64-bit indices."""
+    from sklearn.utils import get_tags
+
     if not sparse.issparse(x):
         return x
+    if not get_tags(estimator).input_tags.sparse:
+        remedy = "Use one that takes sparse features."
+        require_memory(16 * x.shape[0] * x.shape[1], "A dense copy for the classifier", remedy)
+        return x.toarray()
     return type(x)((x.data, x.indices.astype(np.int32), x.indptr.astype(np.int32)), shape=x.shape)

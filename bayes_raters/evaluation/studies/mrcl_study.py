@@ -17,12 +17,12 @@ from bayes_raters.base.scores import class_scores, macro
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.compare import Models, named_models
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.jackknife import Jackknife
 from bayes_raters.evaluation.loop import cross_validate
 from bayes_raters.evaluation.predictions import Answer, both_answers
 from bayes_raters.evaluation.rivals.baselines import LEARNERS, Baseline
+from bayes_raters.evaluation.rivals.entrants import Models, named_models
 from bayes_raters.evaluation.splits import Split, choose_task, make_splits, prepared
 from bayes_raters.evaluation.studies.significance import paper_test
 from bayes_raters.evaluation.studies.study_result import Study, metrics, scores_by

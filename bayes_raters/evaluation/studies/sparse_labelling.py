@@ -11,15 +11,18 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.model import is_number, require_choice, require_count
+from bayes_raters.base.panels import one_sided
 from bayes_raters.base.scores import macro, macro_f1
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
-from bayes_raters.evaluation.compare import Models, default_models
-from bayes_raters.evaluation.comparison import COMMONEST, Comparison
+from bayes_raters.evaluation.compare import default_models
+from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.loop import cross_validate
 from bayes_raters.evaluation.predictions import both_answers, item_answer
+from bayes_raters.evaluation.rivals.baselines import COMMONEST
+from bayes_raters.evaluation.rivals.entrants import Models
 from bayes_raters.evaluation.splits import (
     Split,
     choose_task,
@@ -93,7 +96,9 @@ def sparse_labelling(
             f"k is {sizes[-1]}, but no item has more than {panel.max()} raters{spare}. "
             + (f"Give at most {most}." if most else "Give item features or gold.")
         )
-    models = default_models(data, target) if models is None else models
+    if models is None:  # The ensemble stands in only where Dawid-Skene cannot run.
+        spare = "dawid-skene" if not data.has_rater_ids or len(one_sided(data)) else "ensemble"
+        models = [model for model in default_models(data, target) if model != spare]
     named = study_models(models, paper_baselines(data, baselines, "quick", None))
 
     whole = [] if needs_judges else make_splits(data, task, target, folds, random_seed)

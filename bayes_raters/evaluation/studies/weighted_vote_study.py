@@ -86,11 +86,8 @@ def weighted_vote_study(
         ]
         tuning = pd.DataFrame(rows).sort_values("consensus_loss", kind="stable", ignore_index=True)
 
-    def scored(target: str) -> Comparison:
-        return compare(data, "rated_items", folds, random_seed, models, target, n_jobs, progress)
-
-    on_gold = scored("gold") if len(_with_gold(data)) > 1 else None
-    return WeightedVoteStudy(fit, table, _changes(fit), scored("majority"), on_gold, tuned, tuning)
+    result = compare(data, "rated_items", folds, random_seed, models, "majority", n_jobs, progress)
+    return WeightedVoteStudy(fit, table, _changes(fit), result, result.on_gold, tuned, tuning)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,10 +133,11 @@ class WeightedVoteStudy(Study):
         table = self.thresholds[[f"{name}_{vote}" for name in shown for vote in VOTES]]
         table = table.set_axis(pd.MultiIndex.from_product([shown, VOTES]), axis=1)
         terms = ", ".join(self.fit.terms) or "nothing, so all weights are equal"
-        sections = [(f"Weighted by {terms}. Scores are of the items with a majority.", table)]
-        for result in filter(None, (self.comparison, self.on_gold)):
-            sections.append((f"{result.method} {result.verdict}", result.summary()))
-        return sections
+        result = self.comparison
+        return [
+            (f"Weighted by {terms}. Scores are of the items with a majority.", table),
+            (" ".join([result.method, *result.findings]), result.summary()),
+        ]
 
 
 def _over_thresholds(
