@@ -118,6 +118,6 @@ def copies(seeds):
 if __name__ == "__main__":
     job, *given = sys.argv[1:] or ["picks"]
     if job == "copies":
-        copies(int(given[0]) if given else 25)
+        copies(int(given[0]) if given else 20)
     else:
         score_rules(THREE if job == "picks" else None, int(given[0]) if given else 3)

@@ -98,8 +98,11 @@ def scoring_folds(data: Ratings, folds: int | None, random_seed: int | None = 0)
         return [data.rated[unit == number] for number in units]
     if has_groups(data):
         return [data.rated[out] for _, out in GroupKFold(count).split(unit, groups=unit)]
-    splitter = KFold(count, shuffle=True, random_state=random_seed)
-    return [data.rated[np.isin(unit, out)] for _, out in splitter.split(units)]
+    # Copies follow the first of them, so that a few leave the other items' folds as they were.
+    first = np.unique(unit, return_index=True)[1][unit]
+    parts = KFold(count, shuffle=True, random_state=random_seed).split(unit)
+    held_out = (data.rated[np.isin(first, out)] for _, out in parts)
+    return [items for items in held_out if len(items)]
 
 
 def keeping(data: Ratings, rows: Bools) -> Ratings:
