@@ -1,10 +1,12 @@
 from .base.fit import Fit as Fit
 from .base.model import Model as Model
 from .base.nuts.diagnostics import ConvergenceWarning as ConvergenceWarning
+from .base.per_question import Fits as Fits
 from .catalogue import load as load
 from .catalogue import read_model as read_model
 from .common.errors import InputError as InputError
 from .data.items import Items as Items
+from .data.questions import Questions as Questions
 from .data.ratings import Ratings as Ratings
 from .data.reading import read_items as read_items
 from .data.reading import read_ratings as read_ratings

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 
 from bayes_raters.base.fit import Fit
 from bayes_raters.base.model import Model
+from bayes_raters.base.per_question import Fits
 from bayes_raters.common.errors import InputError, listing
 from bayes_raters.common.paths import user_path
 
@@ -61,8 +62,8 @@ def read_model(name_or_spec: str | PathLike[str]) -> Model:
         raise InputError(f"{path}: {error}") from error
 
 
-def load(path: str | PathLike[str]) -> Fit:
-    """Open a fit that `Fit.save` wrote. No code in the file is run.
+def load(path: str | PathLike[str]) -> Fit | Fits[Fit]:
+    """Open a fit that `save` wrote, of one question or several. No code in the file is run.
 
     Examples
     --------
@@ -72,6 +73,8 @@ def load(path: str | PathLike[str]) -> Fit:
     >>> len(br.load(path).consensus())
     20
     """
+    from bayes_raters.base.saving.bundles import read_bundle
     from bayes_raters.base.saving.netcdf import read_fit
 
-    return read_fit(path, model_type)
+    fits = read_bundle(path, lambda own: read_fit(own, model_type))
+    return read_fit(path, model_type) if fits is None else Fits(fits)

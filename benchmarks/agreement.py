@@ -1,6 +1,7 @@
 """Agreement: the coverage of its intervals, and its speed beside peers.
 
 python -m benchmarks.agreement coverage [REPEATS]
+python -m benchmarks.agreement beyond-classes [REPEATS]
 python -m benchmarks.agreement speed
 """
 
@@ -80,6 +81,47 @@ def coverage(repeats="1000"):
     print((100 * table.assign(mean=table.mean(axis=1))).round(1).to_string())
 
 
+def scores(rng, items, raters, skewed=False):
+    """Positive scores whose latent values have a reliability of 0.7."""
+    latent = rng.normal(0, 0.7**0.5, (items, 1)) + rng.normal(0, 0.3**0.5, (items, raters))
+    wide = np.exp(latent / 2) if skewed else 50 + 8 * latent
+    return br.Ratings.from_wide(wide, label_type="continuous", rater_columns=range(raters))
+
+
+def sets(rng, items, raters, noise=0.1):
+    """Five tags of unequal frequency, each of which a rater gets wrong with this probability."""
+    present = rng.random((items, 5)) < [0.5, 0.4, 0.2, 0.1, 0.1]
+    item, rater = np.divmod(np.arange(items * raters), raters)
+    ticked = present[item] ^ (rng.random((len(item), 5)) < noise)
+    table = pd.DataFrame(ticked, columns=list("abcde")).assign(item=item, rater=rater)
+    return br.Ratings.from_long(table, label_type="set", label_columns=list("abcde"))
+
+
+# how ratings are drawn, items, raters
+BEYOND_CLASSES = {
+    "scores, 30 items": (scores, 30, 3),
+    "scores, a pair": (scores, 50, 2),
+    "skewed scores": (partial(scores, skewed=True), 100, 4),
+    "sets, 50 items": (sets, 50, 3),
+    "sets, a close pair": (partial(sets, noise=0.01), 40, 2),
+}
+
+
+def covered_beyond_classes(study, repeats, seed=0, large=100_000):
+    """As `covered`, for continuous scores and for sets."""
+    rng, (ratings, items, raters) = np.random.default_rng(seed), BEYOND_CLASSES[study]
+    measure = partial(br.agreement, coefficients="masi" if "sets" in study else None)
+    known = measure(ratings(rng, large, raters))["estimate"]
+    tables = (measure(ratings(rng, items, raters)) for _ in range(repeats))
+    hits = sum((t["lower"] <= known) & (known <= t["upper"]) for t in tables)
+    return hits[known.notna()] / repeats
+
+
+def beyond_classes(repeats="1000"):
+    for study in BEYOND_CLASSES:
+        print(study, (100 * covered_beyond_classes(study, int(repeats))).to_string(), sep="\n")
+
+
 def speed():
     import krippendorff
     import pingouin
@@ -139,4 +181,5 @@ def speed():
 
 
 if __name__ == "__main__":
-    {"coverage": coverage, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    parts = {"coverage": coverage, "beyond-classes": beyond_classes, "speed": speed}
+    parts[sys.argv[1]](*sys.argv[2:])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from inspect import signature
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,8 +56,8 @@ class Fit(ABC):
     def __post_init__(self) -> None:
         self.data.require_disagreement()
         # Gold is for scoring: a fit neither reads it nor carries it into a saved file.
-        if self.data.gold is not None:
-            object.__setattr__(self, "data", replace(self.data, gold=None))
+        if self.data.gold is not None or self.data.gold_scores is not None:
+            object.__setattr__(self, "data", replace(self.data, gold=None, gold_scores=None))
 
     @abstractmethod
     def _consensus_proba(self) -> Floats:
@@ -122,7 +124,8 @@ class Fit(ABC):
     def check_convergence(self) -> None:
         """Warn the caller of ``sample``, with a remedy, if the run has not converged."""
         if self.diagnostics and not self.diagnostics.converged:
-            warnings.warn(str(self.diagnostics), ConvergenceWarning, stacklevel=3)
+            ours = (str(Path(__file__).parents[1]) + os.sep,)
+            warnings.warn(str(self.diagnostics), ConvergenceWarning, skip_file_prefixes=ours)
 
     @cached_property
     def idata(self) -> xr.DataTree:

@@ -6,10 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from html import escape
+from inspect import isfunction
 from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+from bayes_raters.base.per_question import per_question
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 
@@ -23,6 +25,13 @@ class Model(ABC):
 
     uses_features: ClassVar[bool] = False
     """Whether its fits have ``predict_proba(items)``."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Let every method that takes the ratings take `Questions` too."""
+        super().__init_subclass__(**options)
+        for name in ("fit", "sample", "to_pymc", "prior_predictive", "from_idata"):
+            if isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, per_question(method))
 
     @abstractmethod
     def fit(self, data: Ratings) -> Any:

@@ -56,13 +56,13 @@ def agreement(
     ] = None,
     by: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="Each subgroup apart: group, or an item or rater column."),
+        Option(metavar="COLUMN", help="Each subgroup apart: group, or any other column."),
     ] = None,
     pairs: Annotated[bool, Option("--pairs", help="Each pair of raters apart.")] = False,
     intervals: Annotated[bool, Option(help="Give 95% confidence intervals.")] = True,
     json: flags.Json = False,
 ) -> None:
-    """Measure how far raters agree: kappas, alpha, AC1 and ICCs."""
+    """Measure how far raters agree: kappas, alpha, AC1, AC2 and ICCs."""
     with busy("Measuring agreement"):
         table = br.agreement(
             source.read(), coefficients=coefficients, by=by, pairs=pairs, intervals=intervals

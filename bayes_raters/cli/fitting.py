@@ -1,6 +1,7 @@
 """The commands that fit one model, or reuse a saved fit."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from inspect import signature
 from pathlib import Path
@@ -29,10 +30,11 @@ def consensus(
     """Give each rated item's label and its probability, as CSV."""
     results.check_outputs([out], [*source.paths(), model, anchors])
     _, result = _learn(model, "fit", source, anchors)
-    if hasattr(result, "cautions") and not source.quiet:
-        for caution in result.cautions():
-            say(f"The ensemble leans to the vote. {caution}.")
-    results.show_labels(result.consensus_proba(), probabilities, json, out)
+    for question, own in results.by_question(result).items():
+        about = "" if question is None else f"Question {question!r}: "
+        for caution in own.cautions() if hasattr(own, "cautions") and not source.quiet else ():
+            say(f"{about}The ensemble leans to the vote. {caution}.")
+    results.show_labels("consensus_proba", result, None, probabilities, json, out)
 
 
 def fit(
@@ -82,8 +84,8 @@ def predict(
 ) -> None:
     """Predict the consensus of new items from their features, with a saved mrcl or ensemble fit."""
     results.check_outputs([out], [*source.paths(), saved])
-    ask = _saved_method(saved, "predict_proba", "predict from features. Fit mrcl with --items")
-    results.show_labels(ask(source.read()), probabilities, json, out)
+    result = _saved_fit(saved, "predict_proba", "predict from features. Fit mrcl with --items")
+    results.show_labels("predict_proba", result, source.read(), probabilities, json, out)
 
 
 def score(
@@ -95,8 +97,15 @@ def score(
 ) -> None:
     """Label items from new ratings, with a saved ensemble or dawid-skene fit."""
     results.check_outputs([out], [*source.paths(), saved])
-    ask = _saved_method(saved, "score", "score new ratings. Fit ensemble or dawid-skene")
-    results.show_labels(ask(source.read()), probabilities, json, out)
+    result = _saved_fit(saved, "score", "score new ratings. Fit ensemble or dawid-skene")
+    data = source.read()
+    if isinstance(result, br.Fits) != isinstance(data, br.Questions):
+        held = "several questions" if isinstance(result, br.Fits) else "one question"
+        raise InputError(
+            f"{saved} holds {held}. Read the new ratings as the fit's were read, with the same "
+            "--question, --label and --label-type."
+        )
+    results.show_labels("score", result, data, probabilities, json, out)
 
 
 def _learn(
@@ -118,11 +127,16 @@ def _learn(
         settings["anchors"] = "gold" if gold else read_table(anchors, "gold", None, source.encoding)
     with busy("Reading"):
         data = source.read()
+    if isinstance(data, br.Questions) and anchors is not None and not gold:
+        known = settings["anchors"]
+        column = known.lookup(source.question) or known.lookup("question")
+        settings["anchors"] = known.frame.rename(columns={column: "question"})
     if "progress" not in takes:
         with busy("Fitting"):
             return data, method(data, **settings)
     if watched := sys.stderr.isatty():  # The model may draw a bar, which a spinner would overwrite.
-        say(f"Learning {model.name} from {len(data):,} ratings…")
+        count = sum(map(len, results.by_question(data).values()))
+        say(f"Learning {model.name} from {count:,} ratings…")
     return data, method(data, progress=watched, **settings)
 
 
@@ -132,20 +146,30 @@ def _save(result: Any, path: Path, json: bool) -> None:
     say(f"Wrote {path}")
     if not json:
         return results.show(result)
-    checks = result.diagnostics
+    fits = results.by_question(result)
+
+    def asked(ask: Callable[[Any], Any]) -> Any:
+        answers = {question: ask(own) for question, own in fits.items()}
+        return answers.get(None, answers)
+
+    def diagnostics(own: Any) -> Any:
+        checks = own.diagnostics
+        return checks and asdict(checks) | {"converged": checks.converged}
+
+    named = all(own.data.has_rater_ids for own in fits.values())
     results.show_json(
         {
             "model": result.model.name,
             "settings": result.model.settings(),
-            "summary": result.summary(),
-            "diagnostics": checks and asdict(checks) | {"converged": checks.converged},
-            "raters": result.raters() if result.data.has_rater_ids else None,
+            "summary": asked(lambda own: own.summary()),
+            "diagnostics": asked(diagnostics),
+            "raters": result.raters() if named else None,
         }
     )
 
 
-def _saved_method(path: Path, method: str, remedy: str) -> Any:
+def _saved_fit(path: Path, method: str, remedy: str) -> Any:
     result = br.load(path)
-    if not hasattr(result, method):
+    if not all(hasattr(own, method) for own in results.by_question(result).values()):
         raise InputError(f"{path} holds a {result.model.name} fit, which cannot {remedy}.")
-    return getattr(result, method)
+    return result

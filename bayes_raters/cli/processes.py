@@ -11,6 +11,7 @@ from io import TextIOWrapper
 from typing import Any
 
 from bayes_raters.cli.messages import route_warnings
+from bayes_raters.cli.results import by_question
 
 
 def own_the_process() -> None:
@@ -56,6 +57,8 @@ def _jobs(data: Any, passes: int) -> int:
     from joblib import cpu_count
 
     # A million is about the two or three seconds of fitting that starting workers costs.
-    work = passes * len(data) * (len(data.labels) - 1)
-    work *= 250 if data.item_table.has_features else 1
+    work = 0
+    for own in by_question(data).values():
+        predictors = 1 if own.continuous else len(own.labels) - 1
+        work += passes * len(own) * predictors * (250 if own.item_table.has_features else 1)
     return min(cpu_count(), 5) if work >= 1_000_000 else 1

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,8 @@ from bayes_raters.common.paths import user_path
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SCORES = {"consensus_proba": "item_scores", "predict_proba": "predict_scores"}
 
 # A spreadsheet runs a cell that starts like this, unless it is a number or signs alone.
 _FORMULA = re.compile(r"(?![+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?%?\Z|[+/-]+\Z)\s*[=+@＝＋＠－-]")
@@ -41,6 +43,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
             raise InputError(f"Cannot write two results to {target}. Give each its own name.")
 
 
+def by_question(value: Any) -> Mapping[Any, Any]:
+    """Ratings or a result for each question. A lone question has the name None."""
+    return value if isinstance(value, Mapping) else {None: value}
+
+
 def show(text: object) -> None:
     """Print a result that is meant for reading."""
     _write(inert(str(text)) + "\n")
@@ -51,17 +58,34 @@ def show_json(result: Any, path: Path | None = None) -> None:
     _write(json.dumps(_plain(result), ensure_ascii=False, default=str) + "\n", path)
 
 
-def show_labels(proba: pd.DataFrame, every: bool, as_json: bool, path: Path | None) -> None:
-    """Print each item's most probable label with its probability, and perhaps `every` label's."""
+def show_labels(
+    ask: str, fit: Any, given: Any, every: bool, as_json: bool, path: Path | None
+) -> None:
+    """Print each item's answer, from the fit's method `ask` and what that is `given`, if anything.
+
+    The answer is the most probable label with its probability, and perhaps `every` label's; for
+    continuous ratings, the score.
+    """
     from bayes_raters.base.fit import most_probable
+    from bayes_raters.base.per_question import per_question
 
     as_json |= path is not None and path.suffix.lower() == ".json"
-    table = most_probable(proba).to_frame()
-    figures = proba if as_json else proba.round(6)
-    table["probability"] = figures.max(axis=1)
-    if every:
-        table = table.join(figures.add_prefix("probability_"))
-    (show_json if as_json else write_csv)(table.rename_axis("item"), path)
+
+    def answers(own: Any, source: Any) -> pd.DataFrame:
+        arguments = [] if source is None else [source]
+        if own.data.continuous and hasattr(own, _SCORES.get(ask, "")):
+            return getattr(own, _SCORES[ask])(*arguments).rename_axis("item")
+        own.data.require_classes(f"This answer of {own.model.name}")
+        proba = getattr(own, ask)(*arguments)
+        table = most_probable(proba).to_frame()
+        figures = proba if as_json else proba.round(6)
+        table["probability"] = figures.max(axis=1)
+        if every:
+            table = table.join(figures.add_prefix("probability_"))
+        return table.rename_axis("item")
+
+    table = per_question(answers)(fit, given)
+    (show_json if as_json else write_csv)(table, path)
 
 
 def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
@@ -112,8 +136,10 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
 def _plain(value: Any) -> Any:
     if hasattr(value, "columns"):
         value = _flat(value).to_dict("records")
+    elif hasattr(value, "to_dict"):  # a value for each question
+        value = value.to_dict()
     match value:
-        case dict():
+        case Mapping():
             return {str(key): _plain(entry) for key, entry in value.items()}
         case list() | tuple():
             return [_plain(entry) for entry in value]

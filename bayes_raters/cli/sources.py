@@ -1,5 +1,6 @@
 """The files that a command reads, and the flags that say how."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -7,7 +8,7 @@ from functools import wraps
 from inspect import Parameter, signature
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,9 +17,6 @@ from bayes_raters.cli.flags import listed
 from bayes_raters.cli.messages import accounted
 from bayes_raters.common.errors import InputError
 from bayes_raters.common.paths import user_path
-
-if TYPE_CHECKING:
-    from bayes_raters.data.ratings import Ratings
 
 _LAYOUTS = (
     "long, repeats, tags, lists, one-hot, no-rater-ids, wide, raters-in-rows, vote-counts, "
@@ -91,12 +89,23 @@ class Source(_ItemFlags):
     layout: Annotated[str | None, _reading(f"One of {_LAYOUTS}.", "NAME")] = None
     header: Annotated[bool, _reading("Whether the first row names the columns.")] = True
     rater: Annotated[str | None, _column("The column of rater ids.")] = None
-    label: Annotated[str | None, _column("The column of labels, or an export's question.")] = None
+    label: Annotated[
+        list[str] | None, _reading_list("The column of labels, or one for each question.")
+    ] = None
+    question: Annotated[str | None, _column("The column that names each row's question.")] = None
+    label_type: Annotated[
+        list[str] | None,
+        listed(
+            "nominal, ordinal, continuous or set; or QUESTION=TYPE for each.",
+            rich_help_panel="Reading",
+        ),
+    ] = None
     seconds: Annotated[str | None, _column("The column of durations.")] = None
     timestamp: Annotated[str | None, _column("The column of dates and times.")] = None
     counts: Annotated[str | None, _column("How many items a wide row stands for.")] = None
     order: Annotated[list[str] | None, _reading_list("The labels, lowest first.")] = None
     missing: Annotated[list[str] | None, _reading_list("Labels that mean no rating.")] = None
+    rating_columns: Annotated[list[str] | None, _reading_list("Covariates of one rating.")] = None
     rater_columns: Annotated[list[str] | None, _reading_list("A wide table's raters.")] = None
     item_columns: Annotated[list[str] | None, _reading_list("With raters in rows, the items.")] = (
         None
@@ -117,25 +126,52 @@ class Source(_ItemFlags):
         ),
     ] = None
 
-    def read(self) -> "Ratings":
-        """The ratings, with any related questions attached."""
+    def read(self) -> Any:
+        """The ratings, with any related questions attached; or the table's several questions."""
         options = asdict(self)
+        several = self.question is not None or len(self.label or ()) > 1
+        options["order"] = _by_question(self.order) if several else self.order
+        options["label_type"] = _label_types(self.label_type)
         others = zip_longest(options.pop("related") or (), options.pop("related_label") or ())
         order, questions = options.pop("related_order") or self.order, dict[str, Any]()
         with accounted(options.pop("quiet")):
             data = br.read_ratings(**options)
             for path, label in others:
+                if isinstance(data, br.Questions):
+                    raise InputError("--related needs one main question. Choose it, or drop that.")
                 own: dict[str, Any] = {"label": label, "gold": None, "order": order}
                 own |= {"ratings": path, "sheet": None} if path else {}
+                own |= {"label_type": None} if self.related_order else {}
                 name = label or path.stem
                 name += f" ({len(questions) + 1})" * (name in questions)
                 # The main question's order is the other's too, if their labels are the same.
                 with suppress(*[] if self.related_order else [InputError]):
                     questions[name] = br.read_ratings(**options | own)
                 if name not in questions:
-                    own["order"] = None
+                    own["order"] = own["label_type"] = None
                     questions[name] = br.read_ratings(**options | own)
             return data.with_related(**questions) if questions else data
+
+
+def _by_question(cells: list[str] | None) -> Any:
+    """A list such as a=low,high,b=no,yes as a list for each question. Others stay as they are."""
+    found = [re.fullmatch(r"([^<>=]+)=(.*)", cell) for cell in cells or ()]
+    if not cells or not found[0]:
+        return cells
+    lists: dict[str, list[str]] = {}
+    for cell, start in zip(cells, found, strict=True):
+        if start:
+            current = lists.setdefault(start[1].strip(), [])
+        current.append(start[2].strip() if start else cell)
+    return lists
+
+
+def _label_types(cells: list[str] | None) -> Any:
+    if not cells or (len(cells) == 1 and "=" not in cells[0]):
+        return cells[0] if cells else None
+    if not all("=" in cell for cell in cells):
+        raise InputError("--label-type takes one type, or QUESTION=TYPE for each question.")
+    return {name.strip(): kind.strip() for name, kind in (cell.rsplit("=", 1) for cell in cells)}
 
 
 def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:

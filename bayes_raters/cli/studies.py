@@ -1,5 +1,6 @@
 """The commands that run the papers' studies."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -110,7 +111,12 @@ def _show_study(
         if folder is not None:
             (folder := user_path(folder)).mkdir(exist_ok=True)
             tables = {folder / f"{prefix}-{n}.csv": t for n, t in study.tables().items()}
-            figures = {folder / f"{prefix}-{n}.png": f for n, f in br.study_figures(study).items()}
+            figures: dict[Path, Any] = {}
+            for number, (question, own) in enumerate(results.by_question(study).items(), 1):
+                # The number keeps apart names that differ only in what a file's name cannot hold.
+                name = re.sub(r"\W+", "_", str(question))[:40]
+                stem = prefix if question is None else f"{prefix}-{number}-{name}"
+                figures |= {folder / f"{stem}-{n}.png": f for n, f in br.study_figures(own).items()}
             results.check_outputs([*tables, *figures], inputs)
             for path, table in tables.items():
                 results.write_csv(table, path)

@@ -18,3 +18,11 @@ def first_rows(codes: Ints, count: int) -> Ints:
     first = np.full(count, -1)
     first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
     return first
+
+
+def distinct_rows(flags: Bools) -> tuple[Bools, Ints]:
+    """The distinct rows of a matrix of booleans, and the position of each row among them."""
+    packed = np.ascontiguousarray(np.packbits(flags, axis=1))
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, first, position = np.unique(keys, return_index=True, return_inverse=True)
+    return flags[first], position

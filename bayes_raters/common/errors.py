@@ -38,6 +38,7 @@ def setting(**values: Any) -> str:
         row = ",".join(f'"{text}"' if "," in text else text for text in texts)
         flag = name.replace("_", "-")
         arguments.append(f"{name}={value!r}")
-        shown = shlex.quote(row if isinstance(value, list) else texts[0])
+        takes_a_list = isinstance(value, list) or name in ("item", "label")
+        shown = shlex.quote(row if takes_a_list else texts[0])
         flags.append(f"--no-{flag}" if value is False else f"--{flag} {shown}")
     return f"{', '.join(arguments)} ({' '.join(flags)})"

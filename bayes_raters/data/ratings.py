@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.common.arrays import Bools, Floats, Ints
-from bayes_raters.common.errors import InputError, counted, listing, option
+from bayes_raters.common.errors import InputError, counted, listing, option, setting
 from bayes_raters.common.ids import recode
+from bayes_raters.data import phrases
 from bayes_raters.data.items import Items
+from bayes_raters.data.questions import ALL_TAGS, Questions
 from bayes_raters.data.related import shared_labels, unite_items, unite_raters
-from bayes_raters.io.findings import FoundItems, Reading
+from bayes_raters.io.findings import FoundItems, FoundRatings, Reading
 from bayes_raters.io.frames import ratings_from
 from bayes_raters.io.joining import Sources
+from bayes_raters.io.splitting import question_name
 from bayes_raters.io.table import account
 
 
@@ -45,6 +48,13 @@ class Ratings:
     has_rater_ids
         False if nothing says who gave each rating. Each is then taken to be another person's, and
         `rater` only numbers an item's ratings: rater 0 of two items is not one person.
+    continuous
+        Whether the ratings are scores on a scale. They are then `ordered`, `labels` holds the
+        distinct numbers that raters gave, and `values` holds each rating's number.
+    gold_scores
+        For continuous ratings, each item's known score or NaN, in place of `gold`.
+    rating_table
+        Covariates of single ratings, such as the trial's number, with a row per rating; or None.
     """
 
     item: Ints
@@ -59,6 +69,9 @@ class Ratings:
     gold: Ints | None = None
     related: Mapping[str, Ratings] = field(default_factory=dict)
     has_rater_ids: bool = True
+    continuous: bool = False
+    gold_scores: Floats | None = None
+    rating_table: pd.DataFrame | None = None
 
     @classmethod
     def from_long(
@@ -71,13 +84,15 @@ class Ratings:
         features: Any = None,
         item: Hashable | list[Hashable] = None,
         rater: Hashable = None,
-        label: Hashable = None,
+        label: Hashable | list[Hashable] = None,
+        label_type: Any = None,
         order: Any = None,
         **options: Any,
-    ) -> Ratings:
+    ) -> Any:
         """Build from a pandas, Polars or Arrow frame with a row per rating.
 
-        The arguments are those of `read_ratings`, with frames in place of files.
+        The arguments are those of `read_ratings`, with frames in place of files. So is the result:
+        `Ratings`, or `Questions` for several questions or for sets of tags.
 
         Examples
         --------
@@ -85,7 +100,10 @@ class Ratings:
         >>> Ratings.from_long(table).labels.tolist()
         ['n', 'y']
         """
-        options |= {"item": item, "rater": rater, "label": label, "order": order}
+        if isinstance(ratings, Questions):
+            raise InputError("These are several questions. Choose one, as in questions[name].")
+        options |= {"item": item, "rater": rater, "label": label}
+        options |= {"label_type": label_type, "order": order}
         sources = sources_of(items, raters, gold, features)
         return assemble(ratings_from(ratings, "long", options, sources))
 
@@ -99,9 +117,10 @@ class Ratings:
         gold: Any = None,
         features: Any = None,
         counts: Hashable = None,
+        label_type: Any = None,
         order: Any = None,
         **options: Any,
-    ) -> Ratings:
+    ) -> Any:
         """Build from a frame with a row per item and a column per rater. Blanks are missing.
 
         The arguments are those of `read_ratings`, with frames in place of files. With `counts`,
@@ -113,7 +132,7 @@ class Ratings:
         >>> len(Ratings.from_wide(patterns, counts="n").items)
         50
         """
-        options |= {"counts": counts, "order": order}
+        options |= {"counts": counts, "label_type": label_type, "order": order}
         sources = sources_of(items, raters, gold, features)
         return assemble(ratings_from(table, "wide", options, sources))
 
@@ -127,9 +146,25 @@ class Ratings:
         """The ids of all raters."""
         return self.rater_table.index
 
+    @property
+    def label_type(self) -> str:
+        """What the labels are: "nominal", "ordinal" or "continuous"."""
+        return "continuous" if self.continuous else "ordinal" if self.ordered else "nominal"
+
+    @property
+    def values(self) -> Floats:
+        """Each rating's number, where the labels are numbers."""
+        if self.labels.dtype.kind not in "biuf":
+            raise InputError(
+                f"The labels {listing(self.labels)} are not numbers, so the ratings have no "
+                "values. Their positions among the labels are in .label."
+            )
+        return self.labels.to_numpy(float)[self.label]
+
     @cached_property
     def votes(self) -> Ints:
         """How often each item got each label: an item × label array."""
+        self.require_classes("Counting votes")
         shape = len(self.items), len(self.labels)
         cells = np.bincount(self.item * shape[1] + self.label, minlength=shape[0] * shape[1])
         return cells.reshape(shape)
@@ -147,6 +182,7 @@ class Ratings:
 
     def _tally(self, weight: Floats) -> Floats:
         """Item × label: the sum of the ratings' weights."""
+        self.require_classes("Counting votes")
         shape = len(self.items), len(self.labels)
         cells = self.item * shape[1] + self.label
         return np.bincount(cells, weight, shape[0] * shape[1]).reshape(shape)
@@ -167,7 +203,7 @@ class Ratings:
         Related ratings are kept only for the items that remain rated, so that a held-out item
         is held out of every question.
         """
-        item = self.item[rows]
+        item, about = self.item[rows], self.rating_table
         return replace(
             self,
             item=item,
@@ -175,6 +211,7 @@ class Ratings:
             label=self.label[rows],
             seconds=None if self.seconds is None else self.seconds[rows],
             timestamp=None if self.timestamp is None else self.timestamp[rows],
+            rating_table=None if about is None else about.iloc[rows].reset_index(drop=True),
             related={n: other.take(np.isin(other.item, item)) for n, other in self.related.items()},
         )
 
@@ -184,6 +221,14 @@ class Ratings:
             raise InputError(
                 f"Every rating is {listing(self.labels)}: there is only one class, and a model "
                 "needs at least two. Check that the right column is read as the label."
+            )
+
+    def require_classes(self, what: str) -> None:
+        """Refuse continuous scores, naming `what` needs classes or grades."""
+        if self.continuous:
+            raise InputError(
+                f"{what} needs classes or grades, and these ratings are continuous scores. "
+                f"Use MRCL (mrcl), or read them with {setting(label_type='ordinal')}."
             )
 
     def require_rater_ids(self, what: str) -> None:
@@ -214,31 +259,32 @@ class Ratings:
                 raise InputError(f"The related question {name!r} must be Ratings. Read it first.")
             for question in (self, other):
                 question.require_rater_ids("Relating questions")
-            label, labels, ordered = shared_labels(
-                self.labels, self.ordered, other.labels, other.ordered, name
-            )
-            gold = None if other.gold is None else recode(other.gold, label)
-            questions[name] = replace(
-                other, label=label[other.label], labels=labels, ordered=ordered, gold=gold
-            )
+            if not (self.continuous or other.continuous):
+                label, labels, ordered = shared_labels(
+                    self.labels, self.ordered, other.labels, other.ordered, name
+                )
+                gold = None if other.gold is None else recode(other.gold, label)
+                questions[name] = replace(
+                    other, label=label[other.label], labels=labels, ordered=ordered, gold=gold
+                )
             items, item_places = unite_items(items, other.item_table, name)
             raters, rater_places = unite_raters(raters, other.rater_table)
             places[name] = item_places, rater_places
 
         def moved(data: Ratings, item_places: Ints, rater_places: Ints) -> Ratings:
-            gold = None
-            if data.gold is not None:
-                gold = np.full(len(items), -1)
-                gold[item_places] = data.gold
             item, rater = item_places[data.item], rater_places[data.rater]
             shared: dict[str, Any] = {"item_table": items, "rater_table": raters, "related": {}}
-            return replace(data, item=item, rater=rater, gold=gold, **shared)
+            for part, unknown in {"gold": -1, "gold_scores": np.nan}.items():
+                if (known := getattr(data, part)) is not None:
+                    shared[part] = np.full(len(items), unknown)
+                    shared[part][item_places] = known
+            return replace(data, item=item, rater=rater, **shared)
 
         main = moved(self, np.arange(len(self.items)), np.arange(len(self.raters)))
         return replace(main, related={n: moved(q, *places[n]) for n, q in questions.items()})
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per rating: item and label, with the rater, seconds and timestamp where known.
+        """A row per rating: item and label, with the rater, times and covariates where known.
 
         Examples
         --------
@@ -248,13 +294,19 @@ class Ratings:
         1     0   bob    no
         """
         label = self.labels[self.label]
-        if self.ordered:
+        if self.label_type == "ordinal":
             label = pd.Categorical.from_codes(self.label, self.labels.rename(None), ordered=True)
         columns = {"item": self.items[self.item], "rater": self.raters[self.rater], "label": label}
         if not self.has_rater_ids:
             del columns["rater"]
         times = {"seconds": self.seconds, "timestamp": self.timestamp}
-        return pd.DataFrame(columns | {name: t for name, t in times.items() if t is not None})
+        times = {name: t for name, t in times.items() if t is not None}
+        frame = pd.DataFrame(columns | times)
+        if self.rating_table is None:
+            return frame
+        covariates = self.rating_table.drop(columns=list(times), errors="ignore")
+        names = {name: f"{name}_covariate" for name in frame.columns}
+        return pd.concat([frame, covariates.rename(columns=names)], axis=1)
 
     def design(self) -> pd.DataFrame:
         """The design in words: a row per aspect, such as items or labels, in a column ``value``.
@@ -267,19 +319,19 @@ class Ratings:
         per_item = np.bincount(self.item, minlength=len(self.items))
         pairs = len(pd.unique(self.item * len(self.raters) + self.rater))
         cells = len(self.rated) * np.count_nonzero(self.rater_counts)
-        shares = np.bincount(self.label, minlength=len(self.labels)) / max(len(self), 1)
-        labels = [f"{name} ({100 * s:.3g}%)" for name, s in zip(self.labels, shares, strict=True)]
-        if len(labels) > 12:
-            labels[10:] = [f"… {len(labels):,} in all"]
-        group = self.item_table.group
+        group, about = self.item_table.group, self.rating_table
+        gold = None if self.gold is None else self.gold >= 0
+        gold = gold if self.gold_scores is None else ~np.isnan(self.gold_scores)
         times = {"seconds": self.seconds, "timestamps": self.timestamp}
         rows = {
             "ratings": f"{len(self):,}",
-            "items": _tally(per_item, "unrated"),
-            "raters": _tally(self.rater_counts, "without ratings"),
-            "labels": (" < " if self.ordered else ", ").join(labels),
-            "ratings per item": _spread(per_item),
-            "ratings per rater": _spread(self.rater_counts),
+            "items": phrases.active(per_item, "unrated"),
+            "raters": phrases.active(self.rater_counts, "without ratings"),
+            "labels": phrases.scores(self.values)
+            if self.continuous
+            else phrases.shares(self.labels, self.label, self.ordered),
+            "ratings per item": phrases.spread(per_item),
+            "ratings per rater": phrases.spread(self.rater_counts),
             "coverage": "complete"
             if pairs == cells
             else f"{100 * pairs / cells:.3g}% of item × rater pairs",
@@ -287,8 +339,9 @@ class Ratings:
             "features": self.item_table.describe(),
             "groups": group is not None and f"{group.nunique():,}",
             "rater attributes": listing(self.rater_table.columns, 8),
+            "rating covariates": about is not None and listing(about.columns, 8),
             "times": " and ".join(name for name, values in times.items() if values is not None),
-            "gold": self.gold is not None and f"{np.count_nonzero(self.gold >= 0):,} items",
+            "gold": gold is not None and f"{np.count_nonzero(gold):,} items",
             "related questions": listing(self.related),
         }
         if not self.has_rater_ids:
@@ -318,42 +371,49 @@ def sources_of(items: Any, raters: Any, gold: Any, features: Any) -> Sources:
     return Sources(items, raters, gold, features)
 
 
-def assemble(reading: Reading) -> Ratings:
+def assemble(readings: list[Reading]) -> Ratings | Questions[Ratings]:
     """The ratings that the reader found, with an account of them in the log."""
-    parts = reading.ratings._asdict()
-    data = Ratings(item_table=Items(*parts.pop("item_table")), **parts)
-    if account.isEnabledFor(logging.INFO):
-        account.info("Read %s as %s: %s.", reading.source, reading.how, _described(data))
-    return data
+    questions: dict[Any, Ratings] = {}
+    sets = {}
+    for reading in readings:
+        found = {reading.question: reading.ratings}
+        if reading.tags is not None:
+            found = {(*reading.question, tag): own for tag, own in reading.tags.items()}
+            whole = question_name(reading.question) if reading.question else ALL_TAGS
+            sets[whole] = list(map(question_name, found))
+        parts = {question_name(key): _of(own) for key, own in found.items()}
+        if twice := [name for name in parts if name in questions]:
+            raise InputError(f"Two questions are called {listing(twice, 1)}. Rename one.")
+        questions |= parts
+        if account.isEnabledFor(logging.INFO):
+            held = _described(next(iter(parts.values())), reading.tags)
+            account.info("Read %s as %s: %s.", reading.source, reading.how, held)
+    return Questions(questions, sets) if sets or readings[0].question else questions[""]
 
 
-def _described(data: Ratings) -> str:
-    counts = np.bincount(data.label, minlength=len(data.labels))
-    labels = [f"{str(name)[:60]!r} ({n:,})" for name, n in zip(data.labels, counts, strict=True)]
-    if len(labels) > 20:
-        labels[10:-5] = [f"… {len(labels) - 15:,} more …"]
+def _of(found: FoundRatings) -> Ratings:
+    parts = found._asdict()
+    return Ratings(item_table=Items(*parts.pop("item_table")), **parts)
+
+
+def _described(data: Ratings, tags: dict[Any, FoundRatings] | None) -> str:
+    if tags is not None:
+        chosen = [int(tag.label.sum()) for tag in tags.values()]
+        labels = f"a yes/no question for each tag: {phrases.counts(tags, chosen)}"
+    elif data.continuous:
+        labels = phrases.scores(data.values)
+    else:
+        given = np.bincount(data.label, minlength=len(data.labels))
+        labels = f"labels {phrases.counts(data.labels, given, data.ordered)}"
     repeats = np.count_nonzero(data.weight < 1)
     repeated = f" ({repeats:,} in repeats by one rater)" if repeats else ""
     unrated = len(data.items) - len(data.rated)
     items = counted(len(data.rated), "item") + f" (and {unrated:,} unrated)" * (unrated > 0)
     raters = counted(np.count_nonzero(data.rater_counts), "rater")
     raters = raters if data.has_rater_ids else "no rater ids"
+    about = data.rating_table
+    covariates = "" if about is None else f"; rating covariates: {listing(about.columns, 12)}"
     return (
-        f"{items}, {raters}, {counted(len(data), 'rating')}{repeated}; labels "
-        f"{(' < ' if data.ordered else ', ').join(labels)}; "
-        f"features: {data.item_table.describe(12)}"
+        f"{items}, {raters}, {counted(len(data), 'rating')}{repeated}; {labels}; "
+        f"features: {data.item_table.describe(12)}{covariates}"
     )
-
-
-def _tally(counts: Ints, idle: str) -> str:
-    active = np.count_nonzero(counts)
-    return f"{active:,}" + (
-        f", and {len(counts) - active:,} {idle}" if active < len(counts) else ""
-    )
-
-
-def _spread(counts: Ints) -> str:
-    counts = counts[counts > 0]
-    if not len(counts) or counts.min() == counts.max():
-        return f"{counts.max(initial=0):,}"
-    return f"{counts.min():,} to {counts.max():,}, median {np.median(counts):,.10g}"

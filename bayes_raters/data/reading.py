@@ -1,19 +1,17 @@
 """Ratings and items from files."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import fields
+from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
 from bayes_raters.data.items import Items
-from bayes_raters.data.ratings import Ratings, assemble, sources_of
+from bayes_raters.data.ratings import assemble, sources_of
 from bayes_raters.io.formats.by_suffix import (
     is_path,
     read_matrix,
     read_table,
 )
 from bayes_raters.io.opening import open_ratings
-from bayes_raters.io.options import Options
 from bayes_raters.io.table import account
 
 
@@ -27,8 +25,10 @@ def read_ratings(
     layout: str | None = None,
     item: Hashable | list[Hashable] = None,
     rater: Hashable = None,
-    label: Hashable = None,
-    order: Sequence[Any] | None = None,
+    label: Hashable | list[Hashable] = None,
+    question: Hashable = None,
+    label_type: str | Mapping[Any, str] | None = None,
+    order: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None,
     missing: Any = None,
     group: Hashable = None,
     text: Hashable = None,
@@ -36,6 +36,7 @@ def read_ratings(
     timestamp: Hashable = None,
     day_first: bool | None = None,
     feature_columns: Sequence[Hashable] | None = None,
+    rating_columns: Sequence[Hashable] | None = None,
     rater_columns: Sequence[Hashable] | None = None,
     item_columns: Sequence[Hashable] | None = None,
     label_columns: Sequence[Hashable] | None = None,
@@ -44,7 +45,7 @@ def read_ratings(
     sheet: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
-) -> Ratings:
+) -> Any:
     """Read a table of ratings, or a labelling tool's export.
 
     Every table is a CSV, TSV, Excel, Parquet, JSON or JSON Lines file, or a frame. The ratings
@@ -63,8 +64,15 @@ def read_ratings(
     item, rater, label, group, text, seconds, timestamp
         The columns with these roles, where their names are unusual or ambiguous. In an export
         with several questions, `label` names the question. `item` may list several columns.
+    question
+        The column that says which question a row answers. A list of columns in `label` is a
+        question for each.
+    label_type
+        "nominal" for classes, "ordinal" for grades, "continuous" for scores, or "set" for any
+        number of tags, each of which becomes a yes/no question. May be a mapping by question.
     order
-        The labels from lowest to highest, which makes them ordered.
+        The labels from lowest to highest, which makes them ordered; numbers need only
+        `label_type`. For sets, every tag. May be a mapping by question.
     missing
         One or more labels that mean "no rating", as a blank, NA, nan, NaN and null do.
         With "" among them, no other value does.
@@ -72,6 +80,8 @@ def read_ratings(
         Whether 01/02/2024 is in February, where no other date shows it.
     feature_columns
         The only columns to use as features.
+    rating_columns
+        The columns of a long table that describe a single rating, such as the trial's number.
     rater_columns, item_columns, label_columns
         The columns of ratings, where there is one for each rater, each item or each label.
     counts
@@ -81,6 +91,11 @@ def read_ratings(
     sheet, separator, encoding
         The ratings' sheet, the character between their cells, and the encoding if not UTF-8.
 
+    Returns
+    -------
+    Ratings or Questions
+        `Questions` if there are several questions, or sets of tags.
+
     Examples
     --------
     >>> path = getfixture("tmp_path") / "ratings.csv"
@@ -89,10 +104,9 @@ def read_ratings(
     >>> data.items.tolist(), data.raters.tolist(), data.labels.tolist()
     (['007', '008'], ['NA', 'Bo'], ['no', 'yes'])
     """
-    given = locals()
-    options = Options(**{field.name: given[field.name] for field in fields(Options)})
-    sources = sources_of(items, raters, gold, features)
-    return assemble(open_ratings(ratings, options, sources, sheet, separator, encoding))
+    options = dict(locals())
+    sources = sources_of(*map(options.pop, ("items", "raters", "gold", "features")))
+    return assemble(open_ratings(options.pop("ratings"), options, sources))
 
 
 def read_items(

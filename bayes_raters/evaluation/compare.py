@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_raters.base.per_question import per_question
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.cases import Cases
@@ -18,6 +19,7 @@ from bayes_raters.evaluation.rivals.entrants import Models, named_models
 from bayes_raters.evaluation.splits import Split, choose_task, gold_counts, make_splits, prepared
 
 
+@per_question
 def compare(
     data: Ratings,
     task: str | None = None,

@@ -59,7 +59,7 @@ def blinded(data: Ratings) -> Ratings:
     """The ratings without gold, and without the true parameters that a simulation carries."""
     parts = {field.name: getattr(data, field.name) for field in fields(Ratings)}
     parts["related"] = {name: blinded(other) for name, other in data.related.items()}
-    parts["gold"] = None
+    parts["gold"] = parts["gold_scores"] = None
     return Ratings(**parts)
 
 

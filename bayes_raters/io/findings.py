@@ -35,11 +35,26 @@ class FoundRatings(NamedTuple):
     timestamp: Floats | None
     gold: Ints | None
     has_rater_ids: bool
+    continuous: bool
+    rating_table: pd.DataFrame | None
+    gold_scores: Floats | None = None
 
 
 class Reading(NamedTuple):
-    """The ratings of a table, what messages call that table, and the layout it was read in."""
+    """What one table, or one question's part of it, was found to hold.
+
+    Attributes
+    ----------
+    question
+        What tells the question from the table's others: nothing, if the table has only one.
+    source, how
+        What messages call the table, and the layout it was read in.
+    tags
+        For sets, each tag's ratings as False or True. `ratings` then has the sets as labels.
+    """
 
     ratings: FoundRatings
+    question: tuple[Any, ...]
     source: str
     how: str
+    tags: dict[Any, FoundRatings] | None = None

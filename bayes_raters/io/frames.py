@@ -1,22 +1,24 @@
 """The reader's two ways in: a table of ratings, and a table of items."""
 
-from dataclasses import replace
 from typing import Any
 
-from bayes_raters.io.findings import FoundItems, Reading
+import numpy as np
+import pandas as pd
+
+from bayes_raters.io.findings import FoundItems, FoundRatings, Reading
 from bayes_raters.io.item_features import items_table, to_items
 from bayes_raters.io.joining import Sources, join
 from bayes_raters.io.keyed import keyed
 from bayes_raters.io.layouts.choice import read_layout
 from bayes_raters.io.options import LAYOUTS, Options
+from bayes_raters.io.splitting import each_question
 from bayes_raters.io.table import Table
 
 
-def ratings_from(frame: Any, layout: str, given: dict[str, Any], sources: Sources) -> Reading:
+def ratings_from(frame: Any, layout: str, given: dict[str, Any], sources: Sources) -> list[Reading]:
     """The ratings in a frame that has this layout, unless the options give another."""
-    options = Options(**given)
-    options = replace(options, layout=options.layout or layout)
-    return ratings_of(Table.of(frame, "ratings"), options, sources)
+    given = given | {"layout": given.get("layout") or layout}
+    return each_question(Table.of(frame, "ratings"), given, sources, ratings_of)
 
 
 def items_from(frame: Any, features: Any, given: dict[str, Any]) -> FoundItems:
@@ -31,4 +33,19 @@ def ratings_of(table: Table, options: Options, sources: Sources, tool: str = "")
     """The ratings in a table of any layout, which may have come from a `tool`."""
     coded = read_layout(table, options, sources)
     how = f"an export of {tool}" if tool else LAYOUTS[coded.layout]
-    return Reading(join(coded, options, sources), table.source, how)
+    found = join(coded, options, sources)
+    tags = _by_tag(found) if options.label_type == "set" else None
+    return Reading(found, (), table.source, how, tags)
+
+
+def _by_tag(sets: FoundRatings) -> dict[Any, FoundRatings]:
+    labels, holds = pd.Index([False, True], name="label"), sets.labels.to_frame().to_numpy(np.intp)
+    known = [None] * holds.shape[1] if sets.gold is None else sets.gold.T
+    return {
+        tag: sets._replace(
+            label=chosen[sets.label],
+            labels=labels,
+            gold=gold.copy() if gold is not None and (gold >= 0).any() else None,
+        )
+        for tag, chosen, gold in zip(sets.labels.names, holds.T, known, strict=True)
+    }

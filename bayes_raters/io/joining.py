@@ -10,12 +10,11 @@ import pandas as pd
 
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError, listing, option
-from bayes_raters.common.ids import match, recode, spelling, unite
-from bayes_raters.common.labels import locate
+from bayes_raters.common.ids import match, unite
 from bayes_raters.io import limits
-from bayes_raters.io.cells.id_column import factorize, refuse_twins
-from bayes_raters.io.cells.numerals import MISSING
+from bayes_raters.io.cells.id_column import refuse_twins
 from bayes_raters.io.findings import FoundItems, FoundRatings
+from bayes_raters.io.gold import OF_NO_QUESTION, gold_by_tag, gold_table, read_gold
 from bayes_raters.io.item_features import items_table, to_items
 from bayes_raters.io.keyed import Keyed, keyed, typed
 from bayes_raters.io.names import named
@@ -27,12 +26,22 @@ log = logging.getLogger("bayes_raters")
 
 @dataclass(frozen=True)
 class Sources:
-    """The tables that a user gave beside the ratings, or None."""
+    """The tables that a user gave beside the ratings, or None.
+
+    Attributes
+    ----------
+    gold_in_items
+        Whether a gold column of the items table is about this question.
+    read
+        The items as they were read, which several questions share.
+    """
 
     items: Any = None
     raters: Any = None
     gold: Any = None
     features: Any = None
+    gold_in_items: bool = True
+    read: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def has_items(self) -> bool:
@@ -48,6 +57,8 @@ class Coded:
     ----------
     item, rater, label
         For each rating, positions in `items`, `raters` and `labels`.
+    labels
+        For sets of tags, the distinct sets: a level of booleans for each tag.
     raters
         None without rater ids, when `rater` numbers each item's ratings.
     headings
@@ -70,6 +81,7 @@ class Coded:
     about_raters: Keyed | None = None
     seconds: Floats | None = None
     timestamp: Floats | None = None
+    rating_table: pd.DataFrame | None = None
 
 
 def seats(item: Ints) -> Ints:
@@ -84,20 +96,30 @@ def join(coded: Coded, options: Options, sources: Sources) -> FoundRatings:
     limits.require_within(int(coded.rater.max()) + 1, limits.RATERS, coded.source, "raters", remedy)
     listed, features = None, sources.features
     if sources.has_items and not isinstance(sources.items, FoundItems):
-        table, features = items_table(sources.items, features)
-        listed = _keyed(table, "item", coded.items, coded, options)
+        if "keyed" not in sources.read:
+            table, features = items_table(sources.items, features)
+            sources.read["keyed"] = _keyed(table, "item", coded.items, coded, options), features
+            if not sources.gold_in_items and sources.gold is None:
+                table.leave(named(table.columns, "gold"), OF_NO_QUESTION, logging.WARNING)
+        listed, features = sources.read["keyed"]
     items, item = _join_items(coded, options, sources, listed, features)
     raters, rater = _join_raters(coded, options, sources.raters)
-    gold = None
+    known: dict[str, Any] = {"gold": None}
     if sources.gold is not None:
-        known = _keyed(_gold_table(sources.gold), "item", items.ids, coded, options)
-        gold = _gold(known, coded, options, items.ids, asked_for=True)
-    for holder in (listed, coded.about_items):
-        if gold is None and holder is not None and named(holder.table.columns, "gold"):
-            gold = _gold(holder, coded, options, items.ids, asked_for=False)
+        table = gold_table(sources.gold, options.label_type == "set")
+        if options.label_type == "set":
+            table = gold_by_tag(table, coded.labels.names, coded.headings.get("item"), options)
+        holders: list[Keyed | None] = [_keyed(table, "item", items.ids, coded, options)]
+    else:
+        holders = [listed if sources.gold_in_items else None, coded.about_items]
+        holders = [h for h in holders if h is not None and named(h.table.columns, "gold")]
+    for holder in filter(None, holders[:1]):
+        hint, asked_for = coded.headings.get("label"), sources.gold is not None
+        known |= read_gold(holder, coded.labels, hint, options, items.ids, asked_for)
     return FoundRatings(
         item, rater, coded.label, items, raters, coded.labels, coded.ordered, coded.seconds,
-        coded.timestamp, gold, has_rater_ids=coded.raters is not None,
+        coded.timestamp, has_rater_ids=coded.raters is not None,
+        continuous=options.label_type == "continuous", rating_table=coded.rating_table, **known,
     )  # fmt: skip
 
 
@@ -138,8 +160,9 @@ def _join_items(
             if getattr(own, role) is not None
             and listed.table.lookup(getattr(options, role)) is None
         }
-        items = to_items(listed, features, replace(options, **elsewhere))
-        source = listed.table.source
+        if (key := tuple(elsewhere)) not in sources.read:
+            sources.read[key] = to_items(listed, features, replace(options, **elsewhere))
+        items, source = sources.read[key], listed.table.source
     places = match(coded.items, items.ids)
     item = places[coded.item]
     if (item < 0).any():
@@ -207,55 +230,3 @@ def _join_raters(coded: Coded, options: Options, source: Any) -> tuple[pd.DataFr
         )
         listed = listed.astype(dict.fromkeys(listed.select_dtypes(bool), float)).reindex(ids)
     return listed, places[coded.rater]
-
-
-def _gold_table(source: Any) -> Table:
-    if isinstance(source, dict) and not any(pd.api.types.is_list_like(v) for v in source.values()):
-        source = pd.Series(source)
-    return Table.of(source, "gold")
-
-
-def _gold_column(table: Table, hint: Hashable) -> Hashable:
-    if len(table.columns) == 1:
-        return table.columns[0]
-    found = named(table.columns, "gold") or named(table.columns, "label")
-    if not found and table.lookup(hint) is not None:
-        return table.lookup(hint)
-    if len(found) != 1:
-        raise InputError(
-            f"{table.source} has no single column of gold labels among "
-            f"{listing(found or table.columns, 12) or 'its columns'}. Head one 'gold'."
-        )
-    return found[0]
-
-
-def _gold(known: Keyed, coded: Coded, options: Options, items: pd.Index, asked_for: bool) -> Ints:
-    """Each item's known label. Gold never adds an item or a label: that would change the fits."""
-    (table, ids, _), labels = known, coded.labels
-    column = _gold_column(table, coded.headings.get("label"))
-    codes, values = factorize(table, column)
-    places, positions = match(ids, items), locate(values, labels)
-    if (places < 0).all():
-        raise InputError(
-            f"{table.source} has none of the items {listing(items, 3)}. "
-            "Give it a column 'item' with the same ids as the ratings."
-        )
-    for code in np.unique(codes[(places >= 0) & (codes >= 0)]):
-        absent = spelling(values[code]) in MISSING or options.is_missing(values[code])
-        if positions[code] < 0 and not absent:
-            error = table.fault(
-                column,
-                (codes == code).argmax(),
-                f"the gold label {listing([values[code]])} is none of the raters' labels "
-                f"{listing(labels, 12)}. Correct it, leave it blank, or list it in "
-                f"{option('order')}.",
-            )
-            if asked_for:
-                raise error
-            log.warning("%s Until then, these items have no gold.", error)
-    if asked_for:
-        table.leave(c for c in table.columns if c != column)
-        table.without(places < 0, "of items that the ratings lack", logging.INFO)
-    gold = np.full(len(items), -1)
-    gold[places[places >= 0]] = recode(codes, positions)[places >= 0]
-    return gold

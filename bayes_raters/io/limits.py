@@ -3,6 +3,7 @@
 from bayes_raters.common.errors import InputError
 
 LABELS = 1_000
+QUESTIONS = 1_000
 RATERS = 1_000_000
 RATINGS = 100_000_000
 COLUMNS = 100_000

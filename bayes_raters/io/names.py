@@ -36,6 +36,7 @@ _ROLES = {
         "createdat datetime",
     ),
     "question": ("question criterion criteria aspect dimension metric",),
+    "tags": ("tag tags labels",),
     "group": ("group",),
     "text": ("text",),
     "gold": (

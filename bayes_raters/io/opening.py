@@ -18,19 +18,18 @@ from bayes_raters.io.formats.workbooks import Workbook
 from bayes_raters.io.frames import ratings_of
 from bayes_raters.io.joining import Sources
 from bayes_raters.io.options import Options
+from bayes_raters.io.splitting import each_question
 from bayes_raters.io.table import Table
 
 
 def open_ratings(
     ratings: Any,
-    options: Options,
+    options: dict[str, Any],
     given: Sources,
-    sheet: str | None,
-    separator: str | None,
-    encoding: str | None,
-) -> Reading:
+) -> list[Reading]:
     """The ratings in a table or a tool's export, joined to the tables `given` beside it."""
-    features, header = given.features, options.header
+    options, features, header = dict(options), given.features, options["header"]
+    sheet, separator, encoding = map(options.pop, ("sheet", "separator", "encoding"))
     beside = {"items": given.items, "raters": given.raters, "gold": given.gold}
     if is_path(ratings) and is_workbook(path := existing(ratings)):
         book = Workbook.open(path, header)
@@ -52,6 +51,10 @@ def open_ratings(
         if is_path(source):
             beside[kind] = read_table(source, kind, encoding=encoding)
     sources = Sources(**beside, features=read_matrix(features) if is_path(features) else features)
+    return each_question(table, options, sources, _read_one)
+
+
+def _read_one(table: Table, options: Options, sources: Sources) -> Reading:
     table, options, tool = read_export(table, options)
     if not tool:
         refuse_second_header(table)

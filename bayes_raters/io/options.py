@@ -22,17 +22,22 @@ LAYOUTS = {
     "vote-counts": "a row per item and a count of votes per label",
     "cross-table": "a cross table of two raters",
 }
-_LISTS = ("rater_columns", "item_columns", "label_columns", "feature_columns", "order", "missing")
+LABEL_TYPES = ("nominal", "ordinal", "continuous", "set")
+_LISTS = (
+    "rater_columns", "item_columns", "label_columns", "feature_columns", "rating_columns", "order",
+    "missing",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The options of `read_ratings`, which documents them. None leaves the choice to the reader."""
+    """The options of `read_ratings` for one question. None leaves the choice to the reader."""
 
     layout: str | None = None
     item: Any = None
     rater: Hashable = None
     label: Hashable = None
+    label_type: str | None = None
     seconds: Hashable = None
     timestamp: Hashable = None
     group: Hashable = None
@@ -42,6 +47,7 @@ class Options:
     item_columns: Sequence[Any] | None = None
     label_columns: Sequence[Any] | None = None
     feature_columns: Sequence[Any] | None = None
+    rating_columns: Sequence[Any] | None = None
     order: Sequence[Any] | None = None
     missing: Sequence[Any] | None = None
     day_first: bool | None = None
@@ -50,6 +56,12 @@ class Options:
     def __post_init__(self) -> None:
         if self.layout not in (None, *LAYOUTS):
             raise InputError(f"{option('layout')} takes one of: {listing(LAYOUTS, 20)}.")
+        if self.label_type not in (None, *LABEL_TYPES):
+            raise InputError(f"{option('label_type')} takes one of: {listing(LABEL_TYPES)}.")
+        if self.label_type == "continuous" and self.order is not None:
+            raise InputError(f"Continuous scores are ordered by size. Drop {option('order')}.")
+        if self.layout == "tags" and self.label_type in ("ordinal", "continuous"):
+            raise InputError(f"Sets of tags are not {self.label_type}. Drop {option('layout')}.")
         for name in ("rater", "label", "seconds", "timestamp", "group", "text", "counts"):
             if not isinstance(getattr(self, name), Hashable):
                 raise InputError(f"{option(name)} takes the name of one column.")

@@ -153,6 +153,29 @@ class Table:
         return InputError(f"{self.source}, row {row}, column {str(column)!r}: {problem}")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Excerpt(Table):
+    """Values from the cells of `whole` as one column, with the row and column that each is from."""
+
+    whole: Table
+    row: Ints
+    place: Ints
+
+    @classmethod
+    def of_cells(cls, values: pd.Series, whole: Table, column: Hashable, row: Ints) -> Excerpt:
+        """Values from these rows of one column."""
+        place = np.full(len(row), whole.columns.index(column))
+        return cls(
+            values.to_frame(column), whole.source, whole.from_file, whole.untyped,
+            whole=whole, row=row, place=place,
+        )  # fmt: skip
+
+    def fault(self, column: Hashable, position: Any, problem: str) -> InputError:
+        """The error for the cell that the value at this position came from."""
+        name = self.whole.columns[self.place[position]]
+        return self.whole.fault(name, self.row[position], problem)
+
+
 def distinct_names(names: Iterable[Hashable]) -> list[Hashable]:
     """Headings without stray spaces. A blank one is named as by pandas, a repeat as "name (2)"."""
     seen: Counter[Hashable] = Counter()

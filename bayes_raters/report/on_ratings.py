@@ -1,7 +1,10 @@
 """The sections that need no model: the design, and agreement."""
 
+from typing import Any
+
 import numpy as np
 
+from bayes_raters.data.questions import Questions
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation import agreement as measures
 from bayes_raters.evaluation.agreement.delta_method import LEVEL
@@ -25,6 +28,9 @@ _NAMES = {
         f"krippendorff_alpha_{level}": f"Krippendorff's alpha, {level}"
         for level in ("ordinal", "interval", "ratio")
     },
+    "brennan_prediger": "Brennan–Prediger",
+    **{f"gwet_ac2_{w}": f"Gwet's AC2, {w}" for w in ("linear", "quadratic")},
+    **{f"brennan_prediger_{w}": f"Brennan–Prediger, {w}" for w in ("linear", "quadratic")},
     **{f"icc_{form}_{unit}": f"ICC({form},{unit})" for form in "123" for unit in "1k"},
 }
 
@@ -35,6 +41,10 @@ def design(data: Ratings) -> Section:
     facts = data.design()["value"]
     raters = int(np.count_nonzero(data.rater_counts))
     who = counted(raters, "rater") if data.has_rater_ids else "Unnamed raters"
+    finding = f"{who} gave {counted(len(data), 'rating')} to {counted(len(data.rated), 'item')}."
+    if data.continuous:
+        aspects = facts.drop("ratings").rename({"labels": "scores"})
+        return Section(finding, {"aspects": aspects, "labels": [], "plot": None})
     labels = [
         {"name": name, "count": count, "share": count / len(data), "colour": colour}
         for name, count, colour in zip(data.labels, counts, colours(data), strict=True)
@@ -42,7 +52,7 @@ def design(data: Ratings) -> Section:
     if len(labels) > 12:
         labels = sorted(labels, key=lambda label: -label["count"])[:12]
     return Section(
-        f"{who} gave {counted(len(data), 'rating')} to {counted(len(data.rated), 'item')}.",
+        finding,
         {
             "aspects": facts.drop(["labels", "ratings"]),
             "labels": labels,
@@ -59,13 +69,13 @@ def agreement(data: Ratings) -> Section:
     if np.ptp(data.label) == 0:
         return Section("Every rating is the same, so agreement beyond chance cannot be measured.")
     graded = data.ordered and len(data.labels) > 2
-    main = f"krippendorff_alpha_{'ordinal' if graded else 'nominal'}"
+    level = "interval" if data.continuous else "ordinal" if graded else "nominal"
+    main = f"krippendorff_alpha_{level}"
     alpha, raw = table.loc[main], table.loc["percent_agreement", "estimate"]
     grade = _grade(alpha["estimate"])
-    finding = (
-        f"Two raters give an item the same label {raw:.0%} of the time. Allowing for chance, "
-        f"agreement is {grade} (alpha {alpha['estimate']:z.2f})."
-    )
+    finding = f"Allowing for chance, agreement is {grade} (alpha {alpha['estimate']:z.2f})."
+    if not data.continuous:
+        finding = f"Two raters give an item the same label {raw:.0%} of the time. {finding}"
     if alpha["upper"] < 0:
         finding += " That is worse than chance: check that they read the labels the same way."
     elif alpha["lower"] <= 0:
@@ -73,16 +83,24 @@ def agreement(data: Ratings) -> Section:
     elif others := [g for g in map(_grade, alpha[["lower", "upper"]]) if g != grade]:
         finding += f" With more items it could prove {' or '.join(others)}."
     chosen = [main, *["weighted_kappa_quadratic"] * graded, "fleiss_kappa", "gwet_ac1"]
-    shown = table.loc[[*chosen, "percent_agreement"]]
+    chosen = [main, "icc_2_1", "icc_3_1"] if data.continuous else [*chosen, "percent_agreement"]
+    shown = table.loc[chosen]
     facts = {
         "main": rows(shown.rename(_NAMES)),
         "every": rows(table.rename(_NAMES)),
         "axis": span(shown["lower"], shown["estimate"], 1),
         "confidence": LEVEL,
         "bounds": (TENTATIVE, RELIABLE),
-        "lopsided": np.bincount(data.label).max() > 0.8 * len(data),
+        "lopsided": not data.continuous and np.bincount(data.label).max() > 0.8 * len(data),
     }
     return Section(finding, facts, caution=alpha["estimate"] < TENTATIVE)
+
+
+def whole_sets(data: Questions[Ratings]) -> list[dict[str, Any]]:
+    """For each set of tags, Krippendorff's alpha with the MASI distance."""
+    if not data.sets:
+        return []
+    return rows(measures.agreement(data, coefficients="masi").droplevel("coefficient").dropna())
 
 
 def _grade(alpha: float) -> str:

@@ -19,7 +19,9 @@ from bayes_raters import __version__
 from bayes_raters.base.files import check_writable, replacing
 from bayes_raters.base.fit import INTERVAL, Fit
 from bayes_raters.base.model import require_ratings
+from bayes_raters.base.per_question import each
 from bayes_raters.common.errors import InputError
+from bayes_raters.data.questions import ByQuestion, Questions
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkeneFit, Labelling
 from bayes_raters.ensemble.fit import EnsembleFit
@@ -33,17 +35,18 @@ from bayes_raters.report.section import Section
 
 
 def write_report(
-    data: Ratings,
+    data: Ratings | Questions[Ratings],
     path: str | PathLike[str],
     *,
-    comparison: Comparison | None = None,
-    fit: Fit | None = None,
+    comparison: Comparison | ByQuestion[Comparison] | None = None,
+    fit: Fit | ByQuestion[Fit] | None = None,
     title: str | None = None,
     n_jobs: int | None = None,
 ) -> None:
     """Write one HTML file that explains the ratings to a reader who is no statistician.
 
     It has no scripts and loads nothing. It names raters and items, and quotes a few items' text.
+    For `Questions`, the page has a part for each.
 
     Parameters
     ----------
@@ -62,6 +65,35 @@ def write_report(
     True
     """
     check_writable(path)
+    if isinstance(data, Questions):
+        given = {"comparison": comparison, "fit": fit}
+        comparisons, fits = (_for_each(data, name, value) for name, value in given.items())
+        parts = each(data, lambda q, own: (own, _sections(own, comparisons[q], fits[q], n_jobs)))
+    else:
+        parts = {None: (data, _sections(data, comparison, fit, n_jobs))}
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            title=title,
+            parts=parts,
+            sets=on_ratings.whole_sets(data) if isinstance(data, Questions) else [],
+            version=__version__,
+        )
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _for_each(data: Questions[Ratings], name: str, result: Any) -> Any:
+    if result is not None and not (isinstance(result, ByQuestion) and set(data) <= set(result)):
+        raise InputError(f"The {name} is not of these questions. Give one for each, or none.")
+    return result or dict.fromkeys(data)
+
+
+def _sections(
+    data: Ratings, comparison: Any, fit: Any, n_jobs: int | None
+) -> list[tuple[str, str, Section]]:
     require_ratings(data)
     _require_same_ratings(data, comparison, fit)
 
@@ -91,18 +123,7 @@ def write_report(
         ("features", "Feature importance", features),
         ("sampler", "Sampler diagnostics", lambda: on_fit.sampler(fit)),
     ]
-    page = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            title=title,
-            data=data,
-            version=__version__,
-            sections=[(name, heading, _or_reason(build)) for name, heading, build in contents],
-        )
-    )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    return [(name, heading, _or_reason(build)) for name, heading, build in contents]
 
 
 def _require_same_ratings(data: Ratings, comparison: Any, fit: Any) -> None:

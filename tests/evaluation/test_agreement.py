@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import combinations, product
 
 import numpy as np
@@ -7,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import bayes_raters as br
 from bayes_raters.evaluation.agreement import COEFFICIENTS, sample
-from benchmarks.agreement import STUDIES, covered
+from benchmarks.agreement import STUDIES, covered, covered_beyond_classes
 
 KRIPPENDORFF = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
 SHROUT_FLEISS = [
@@ -17,6 +18,14 @@ SHROUT_FLEISS = [
     [7, 1, 2, 6],
     [10, 5, 6, 9],
     [6, 2, 4, 7],
+]
+IRRCAC = [
+    0.775444068127,
+    0.858739136433,
+    0.914000723552,
+    0.772727272727,
+    0.848484848485,
+    0.901515151515,
 ]
 ICCS = [name for name in COEFFICIENTS if name.startswith("icc")]
 NUMBERS = ["estimate", "lower", "upper"]
@@ -102,7 +111,7 @@ def test_iccs_of_an_incomplete_design_recover_the_simulated_variances():
     offsets *= 6 / offsets.std(ddof=1)
     wide = (rng.normal(0, 10, (4000, 1)) + offsets + rng.normal(0, 8, (4000, 60))).round()
     wide[rng.random(wide.shape) < 0.93] = np.nan
-    found = estimates(wide)
+    found = br.agreement(br.Ratings.from_wide(wide, label_type="continuous"))["estimate"]
     assert found[ICCS[:3]].tolist() == pytest.approx([100 / 200, 100 / 200, 100 / 164], abs=0.02)
 
 
@@ -146,7 +155,7 @@ def test_row_order_names_and_units_do_not_matter():
     pd.testing.assert_frame_equal(scaled[NUMBERS], before, atol=1e-7)
     worded = moved.assign(label=moved["label"].map(dict(enumerate("_qwert"))))
     nominal = br.agreement(br.Ratings.from_long(worded))[NUMBERS].dropna()
-    assert len(nominal) == 5
+    assert len(nominal) == 6
     pd.testing.assert_frame_equal(nominal, before.loc[nominal.index])
 
 
@@ -177,9 +186,9 @@ def test_unanimous_data_gets_a_stated_answer():
 
 def test_perfect_agreement_in_a_small_study_leaves_doubt():
     found = table(np.repeat(np.arange(12) % 3, 2).reshape(12, 2))
-    assert found["estimate"].tolist() == pytest.approx([1] * 16)
+    assert found["estimate"].tolist() == pytest.approx([1] * len(COEFFICIENTS))
     assert (found["lower"] < 0.99).all()
-    assert found["upper"].tolist() == pytest.approx([1] * 16)
+    assert found["upper"].tolist() == pytest.approx([1] * len(COEFFICIENTS))
 
 
 @pytest.mark.parametrize("wide", [[[1], [2]], [[1, np.nan], [np.nan, 2]]])
@@ -250,3 +259,106 @@ def test_bad_requests_say_what_to_do(options, message):
 def test_too_many_pairs_are_refused():
     with pytest.raises(br.InputError, match="too many pairs"):
         table(np.arange(800).reshape(2, 400) % 3, pairs=True)
+
+
+def test_gwet_and_brennan_prediger_match_irrcac_on_krippendorffs_example():
+    wide = np.array([[np.nan if c == "." else int(c) for c in row] for row in KRIPPENDORFF]).T
+    found = table(wide, coefficients=["gwet", "brennan"])["estimate"]
+    assert found.tolist() == pytest.approx(IRRCAC, abs=1e-9)
+
+
+def test_brennan_prediger_is_agreement_beyond_uniform_guesses_among_all_labels():
+    data = br.Ratings.from_wide({"a": list("yyyn"), "b": list("yynn")}, order=list("ynm"))
+    found = br.agreement(data).loc["brennan_prediger", "estimate"]
+    assert found == pytest.approx((3 / 4 - 1 / 3) / (2 / 3))
+
+
+@pytest.mark.parametrize("raters", [2, 4])
+def test_scores_get_what_the_same_numbers_get_as_grades(raters):
+    wide = np.exp(3 * grades(60, raters, blank=0.1 * (raters - 2)) + np.arange(raters) / 3)
+    wide[wide < 50] = 0
+    long = br.Ratings.from_wide(wide, label_type="ordinal", missing="").to_frame()
+    long = pd.concat([long, long[: 9 * (raters - 2)].assign(label=long["label"].max())])
+    graded, scored = (
+        br.agreement(br.Ratings.from_long(long, label_type=kind, missing=""))
+        for kind in ("ordinal", "continuous")
+    )
+    applies = scored["estimate"].notna()
+    assert applies.sum() == 11
+    assert scored["note"][~applies].str.contains("needs classes or grades").all()
+    pd.testing.assert_frame_equal(scored[applies], graded[applies], rtol=0, atol=1e-8)
+
+
+def test_scores_that_all_differ_need_no_matrix_of_them():
+    rng = np.random.default_rng(0)
+    wide = 100 + rng.normal(0, 3, (20_000, 1)) + rng.normal(0, 2, (20_000, 2))
+    data = br.Ratings.from_wide(wide, label_type="continuous")
+    tracemalloc.start()
+    found = br.agreement(data)["estimate"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6  # A matrix would take 13 GB.
+    alike = ["icc_1_1", "icc_2_1", "krippendorff_alpha_interval", "krippendorff_alpha_ratio"]
+    assert found[alike].tolist() == pytest.approx([9 / 13] * 4, abs=0.01)
+    # Lin's concordance correlation
+    concordance = (
+        2 * np.cov(*wide.T, ddof=0)[0, 1] / (wide.var(0).sum() + np.ptp(wide.mean(0)) ** 2)
+    )
+    assert found["weighted_kappa_quadratic"] == pytest.approx(concordance)
+
+
+def test_tiny_designs_of_scores_give_ordered_bounds_or_a_reason():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        wide = rng.choice([0, 0.5, 3, np.nan], (rng.integers(1, 5), rng.integers(2, 4)))
+        wide[0, 0] = 0.5
+        data = br.Ratings.from_wide(wide, label_type="continuous", rater_columns=range(2))
+        given = br.agreement(data).query("not note.str.startswith('does not apply')")
+        assert (given["lower"] <= given["estimate"] + 1e-9).all(), wide
+        assert given["upper"].between(given["estimate"] - 1e-9, 1 + 1e-9).all(), wide
+
+
+def sets(rows):
+    names = [f"rater_{n}" for n in range(len(rows[0]))]
+    return br.Ratings.from_wide(pd.DataFrame(rows, columns=names), label_type="set")
+
+
+def test_masi_alpha_matches_nltk():
+    data = sets(
+        [
+            ["a", "a|b", "a"],
+            ["b", "b", "b|c"],
+            ["a|b|c", "a|b", "b|c"],
+            ["c", "c", None],
+            ["a", "c", "a|c"],
+            ["b|c", "b|c", "b|c"],
+        ]
+    )
+    found = br.agreement(data, coefficients="alpha")
+    row = found.loc["all tags", "krippendorff_alpha_masi"]
+    assert row["estimate"] == pytest.approx(0.42334096109839814)
+    assert row["lower"] < row["estimate"] < row["upper"]
+    pd.testing.assert_frame_equal(found.loc["b"], br.agreement(data["b"], coefficients="alpha"))
+
+
+def test_masi_alpha_of_single_tags_and_empty_sets_is_the_nominal_one():
+    words = pd.DataFrame(grades(blank=0.2)).map({1: "[]", 2: "b", 3: "c", 4: "d", 5: "e"}.get)
+    data, classes = sets(words.to_numpy()), br.Ratings.from_wide(words.replace("[]", "a"))
+    for options in ({}, {"pairs": True}):
+        found = br.agreement(data, coefficients="masi", **options)["estimate"]
+        nominal = br.agreement(classes, coefficients="alpha_nominal", **options)["estimate"]
+        np.testing.assert_allclose(found, nominal)
+    assert "label_type='set'" in br.agreement(classes, coefficients="masi")["note"].iloc[0]
+
+
+@pytest.mark.parametrize("study", ["scores, 30 items", "sets, 50 items"])
+def test_intervals_of_scores_and_sets_cover_about_95_percent(study):
+    assert covered_beyond_classes(study, repeats=150, large=10_000).between(0.9, 1).all()
+
+
+def test_a_covariate_of_the_ratings_makes_subgroups():
+    long = br.Ratings.from_wide(grades()).to_frame()
+    long["late"] = long["item"] + long["rater"] > 20
+    found = br.agreement(br.Ratings.from_long(long, rating_columns="late"), by="late")
+    late = br.Ratings.from_long(long[long["late"]], order=range(1, 6), rating_columns="late")
+    pd.testing.assert_frame_equal(found.xs(True)[NUMBERS], br.agreement(late)[NUMBERS])

@@ -140,7 +140,9 @@ class Labelling(Fit):
         fit had covariates, the items need them too. If it had a `prior`, give the same
         classifier's probabilities for the new items.
         """
-        new = ratings if isinstance(ratings, Ratings) else Ratings.from_long(ratings)
+        new = ratings
+        if not isinstance(new, Ratings):
+            new = Ratings.from_long(ratings, label_type="nominal")
         proba = self._infer(self._new_study(new, prior)).proba
         return pd.DataFrame(proba, new.items[new.rated], self.data.labels)
 

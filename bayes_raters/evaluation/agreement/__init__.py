@@ -1,4 +1,4 @@
-"""How far raters agree: kappas, Krippendorff's alpha, Gwet's AC1 and intraclass correlations."""
+"""How far raters agree: kappas, Krippendorff's alpha, Gwet's and Brennan–Prediger's, and ICCs."""
 
 from bayes_raters.evaluation.agreement.breakdown import COEFFICIENTS, agreement
 

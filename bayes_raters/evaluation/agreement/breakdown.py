@@ -1,22 +1,27 @@
 """The table of agreement: overall, by subgroup and by pair of raters."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_raters.base.model import require_ratings
-from bayes_raters.common.arrays import Ints
+from bayes_raters.base.per_question import each
+from bayes_raters.common.arrays import Ints, distinct_rows
 from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.data.questions import Questions, stacked
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.agreement.chance_corrected import COEFFICIENTS, measure
+from bayes_raters.evaluation.agreement.chance_corrected import COEFFICIENTS, MASI, measure
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import Scale
 
 MAX_SUBGROUPS = 1_000
 MAX_PAIRS = 50_000
 _MAX_LINKS = 50_000_000  # pairs of ratings of one item, which finding the pairs of raters visits
+_ALL = (*COEFFICIENTS, MASI)
 _FOR_PAIRS = COEFFICIENTS[:4]
 
 type Part = tuple[tuple[Any, ...], Any]
@@ -24,7 +29,7 @@ type Part = tuple[tuple[Any, ...], Any]
 
 
 def agreement(
-    data: Ratings,
+    data: Ratings | Questions[Ratings],
     *,
     coefficients: str | Iterable[str] | None = None,
     by: Hashable = None,
@@ -40,7 +45,7 @@ def agreement(
         for pairs, percent agreement with Cohen's and the weighted kappas.
     by
         Report each subgroup on its own: ``"group"`` for the items' groups, or the name of a
-        rater attribute or of a column of the items table.
+        rater attribute of a column of the items table or of a rating covariate.
     pairs
         Report each pair of raters who share at least two items.
     intervals
@@ -51,7 +56,8 @@ def agreement(
     DataFrame
         A row per coefficient, indexed by its name after any subgroup and pair: `estimate`,
         `lower`, `upper`, the number of `items` with two or more raters, and a `note` on the form
-        used or on why the coefficient does not apply.
+        used or on why the coefficient does not apply. For `Questions` the index starts with
+        the question, and each set of tags has a further row: alpha with the MASI distance.
 
     Examples
     --------
@@ -59,20 +65,56 @@ def agreement(
     >>> print(agreement(data).loc["cohen_kappa", "estimate"].round(3))
     0.583
     """
-    require_ratings(data)
     usual = _FOR_PAIRS if pairs else COEFFICIENTS
-    names = usual if coefficients is None else _chosen(coefficients)
+    wanted = (*usual, MASI) if coefficients is None else _chosen(coefficients)
+    names = [name for name in wanted if name != MASI]
+    table = partial(_table, by=by, pairs=pairs, intervals=intervals)
+    if not isinstance(data, Questions):
+        return table(data, names or wanted)
+    tables = (
+        each(data, lambda _, own: table(own, names or wanted)) if names or not data.sets else {}
+    )
+    for name, tags in data.sets.items() if MASI in wanted else ():
+        sets, scale = _as_sets([data[tag] for tag in tags])
+        tables[name] = pd.concat([tables.get(name), table(sets, [MASI], scale=scale)])
+    return stacked(tables)
+
+
+def _as_sets(tags: list[Ratings]) -> tuple[Ratings, Scale]:
+    """The yes/no ratings of each tag as ratings whose labels number the distinct sets."""
+    first = tags[0]
+    if not all(
+        np.array_equal(t.item, first.item) and np.array_equal(t.rater, first.rater) for t in tags
+    ):
+        raise InputError(
+            "The tags of a set must have the same ratings. Take the same rows of each."
+        )
+    holds, label = distinct_rows(np.column_stack([tag.values > 0 for tag in tags]))
+    sets = replace(first, label=label, labels=pd.RangeIndex(len(holds)), gold=None)
+    return sets, Scale(len(holds), None, False, False, holds=holds)
+
+
+def _table(
+    data: Ratings,
+    names: Sequence[str],
+    by: Hashable,
+    pairs: bool,
+    intervals: bool,
+    scale: Scale | None = None,
+) -> pd.DataFrame:
+    require_ratings(data)
     parts: Iterable[Part] = [((), slice(None))] if by is None else _subgroups(data, by)
     if pairs:
         data.require_rater_ids("Agreement between pairs of raters")
         parts = [((*key, *pair), rows) for key, part in parts for pair, rows in _pairs(data, part)]
         if not parts:
             raise InputError(f"No two raters share two items. Drop {option('pairs')}.")
-    scale = Scale.of(data.labels, data.ordered)
+    scale = scale or Scale.of(data.labels, data.ordered, data.continuous)
     keys, rows, items = [], [], []
     for key, part in parts:
-        sample = Sample.of(data.item[part], data.rater[part], data.label[part], scale.size)
-        rows += measure(sample, scale, names, intervals, data.has_rater_ids)
+        own, label = scale.narrowed(data.label[part])
+        sample = Sample.of(data.item[part], data.rater[part], label, own.size)
+        rows += measure(sample, own, names, intervals, data.has_rater_ids)
         keys += [(*key, name) for name in names]
         items += [len(sample.pairable.sizes)] * len(names)
     levels = [*([] if by is None else [by]), *(["rater_a", "rater_b"] if pairs else [])]
@@ -90,10 +132,10 @@ def _chosen(wanted: Any) -> tuple[str, ...]:
     names: list[str] = []
     for part in (list(wanted) if several else [wanted]) or [""]:
         word = str(part).strip().lower().replace("-", "_")
-        if not (found := [name for name in COEFFICIENTS if f"_{word}_" in f"_{name}_"]):
+        if not (found := [name for name in _ALL if f"_{word}_" in f"_{name}_"]):
             raise InputError(
                 f"There is no coefficient {part!r}. "
-                f"Give {option('coefficients')} any of: {', '.join(COEFFICIENTS)}."
+                f"Give {option('coefficients')} any of: {', '.join(_ALL)}."
             )
         names += found
     return tuple(dict.fromkeys(names))
@@ -106,12 +148,13 @@ def _subgroups(data: Ratings, by: Hashable) -> list[Part]:
         (group, data.item),
         (data.rater_table, data.rater),
         (data.item_table.table, data.item),
+        ({} if data.rating_table is None else data.rating_table, np.arange(len(data))),
     )
     found = [
         (table[by], owner) for table, owner in holders if isinstance(by, Hashable) and by in table
     ]
     if len(found) > 1:
-        raise InputError(f"Both the items and the raters have {by!r}. Rename one of those columns.")
+        raise InputError(f"Two of the items, raters and ratings have {by!r}. Rename one column.")
     if not found:
         known = [name for table, _ in holders for name in table]
         remedy = f"Give {option('by')} one of: {listing(known, 12)}."

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_raters.common.arrays import Floats
 from bayes_raters.evaluation.agreement import kappas
 from bayes_raters.evaluation.agreement.delta_method import LEVEL, Disagreement, interval
+from bayes_raters.evaluation.agreement.distances import Distance, Matrix
 from bayes_raters.evaluation.agreement.icc import Anova
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import NotApplicable, Scale
 
-type Form = Callable[[Sample, Floats], Disagreement]
+type Form = Callable[[Sample, Distance], Disagreement]
+
+MASI = "krippendorff_alpha_masi"
+"""The one coefficient of whole sets of tags."""
 
 _KAPPAS: dict[str, tuple[Form, str]] = {
     "percent_agreement": (kappas.percent, "nominal"),
@@ -26,12 +29,19 @@ _KAPPAS: dict[str, tuple[Form, str]] = {
         for level in ("nominal", "ordinal", "interval", "ratio")
     },
     "gwet_ac1": (kappas.gwet, "nominal"),
+    "gwet_ac2_linear": (kappas.gwet, "linear"),
+    "gwet_ac2_quadratic": (kappas.gwet, "interval"),
+    "brennan_prediger": (kappas.brennan_prediger, "nominal"),
+    "brennan_prediger_linear": (kappas.brennan_prediger, "linear"),
+    "brennan_prediger_quadratic": (kappas.brennan_prediger, "interval"),
+    MASI: (kappas.krippendorff, "masi"),
 }
+_BY_CATEGORY = kappas.gwet, kappas.brennan_prediger
 _ICCS = {f"icc_{form}_{unit}": (form, unit == "k") for unit in "1k" for form in (1, 2, 3)}
 _BY_RATER = {name for name, (form, _) in (_KAPPAS | _ICCS).items() if form in (kappas.cohen, 2, 3)}
 
-COEFFICIENTS = (*_KAPPAS, *_ICCS)
-"""The names of the coefficients."""
+COEFFICIENTS = tuple(name for name in _KAPPAS | _ICCS if name != MASI)
+"""The names of the coefficients of one question."""
 
 
 class Row(NamedTuple):
@@ -72,19 +82,24 @@ def measure(
 def _kappa(sample: Sample, scale: Scale, form: Form, level: str, intervals: bool) -> Row:
     if form in (kappas.cohen, kappas.krippendorff):
         sample = sample.pairable
+    if form in _BY_CATEGORY:
+        scale.require_categories()
     distance = scale.distances(level, sample.totals)
     if np.count_nonzero(sample.totals) == 1:
-        if form not in (kappas.percent, kappas.gwet):
+        if form not in (kappas.percent, *_BY_CATEGORY):
             return _UNANIMOUS
         # With no disagreement in n items, this is the exact bound on the share that would have it.
         return Row(1, _none_seen(sample), 1, "all ratings are the same")
     note = "; ".join(filter(None, [_form_used(sample, form), scale.assumption(level)]))
-    if form is kappas.cohen and not intervals and sample.crosstab is not None:
-        return Row(kappas.cohen_of_table(sample.crosstab, distance), np.nan, np.nan, note)
+    quick = form is kappas.cohen and not intervals
+    if quick and isinstance(distance, Matrix) and sample.crosstab is not None:
+        return Row(kappas.cohen_of_table(sample.crosstab, distance.matrix), np.nan, np.nan, note)
     parts, bounds = form(sample, distance), (np.nan, np.nan)
     if intervals:
-        floors: dict[Form, float] = {kappas.percent: 0, kappas.gwet: -1 / (scale.size - 1)}
-        bounds = interval(parts, distance, sample.sizes, floors.get(form))
+        floor = 0.0 if form is kappas.percent else None
+        if form in _BY_CATEGORY:
+            floor = 1 - 1 / kappas.mean_distance(sample, distance)
+        bounds = interval(parts, distance.steps, sample.sizes, floor)
     return Row(1 - parts.observed / parts.chance, *bounds, note)
 
 

@@ -36,11 +36,12 @@ class Disagreement:
 
 
 def interval(
-    parts: Disagreement, distance: Floats, sizes: Floats, floor: float | None = None
+    parts: Disagreement, steps: Floats, sizes: Floats, floor: float | None = None
 ) -> tuple[float, float]:
     """Bounds for ``1 - observed / chance``, which cannot lie below `floor`.
 
-    `sizes` is the number of raters of each item. The default floor is that of a correlation.
+    `sizes` is the number of raters of each item, and `steps` are as in `Distance.steps`. The
+    default floor is that of a correlation.
     """
     from scipy.special import expit, logit, stdtrit
 
@@ -48,7 +49,7 @@ def interval(
     items, raters = len(sizes), float(1 / np.mean(1 / sizes))
     if floor is None:
         floor = -1 / (raters - 1)
-    observed, chance, weight = _imaginary_items(parts.label_terms, distance, raters)
+    observed, chance, weight = _imaginary_items(parts.label_terms, steps, raters)
     count = items + weight.sum()
     mean_observed = (items * parts.observed + weight @ observed) / count
     mean_chance = (items * parts.chance + weight @ chance) / count
@@ -68,18 +69,18 @@ def interval(
 
 
 def _imaginary_items(
-    label_terms: Floats, distance: Floats, raters: float
+    label_terms: Floats, steps: Floats, raters: float
 ) -> tuple[Floats, Floats, Floats]:
     """The observed and chance disagreement of each imaginary item, and its weight.
 
     The weight of two ratings is shared by unanimous items, one for each label. That of two more is
     shared by split items: between neighbouring labels or, if all are equally far apart, all.
     """
-    size, steps = len(distance), np.diagonal(distance, 1)
-    if np.ptp(distance[distance > 0]) > 0:
+    size = len(label_terms)
+    if len(steps) > 1:
         observed, chance = steps / 2, (label_terms[1:] + label_terms[:-1]) / 2
     else:
-        observed, chance = steps[:1] * (1 - 1 / min(size, raters)), label_terms.mean(keepdims=True)
+        observed, chance = steps * (1 - 1 / min(size, raters)), label_terms.mean(keepdims=True)
     return (
         np.concatenate([np.zeros(size), observed * raters / (raters - 1)]),
         np.concatenate([label_terms, chance]),

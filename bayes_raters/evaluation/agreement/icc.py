@@ -62,8 +62,8 @@ class Anova:
         f = items.mean_square / max(noise.mean_square, _TINY)
         f = f / fdtri(items.freedom, noise.freedom, _TAILS)
         normal = (f - 1) / (f - 1 + items.load)
-        distance = np.square(np.subtract.outer(self.values, self.values)) / 2
-        robust = interval(self._disagreement(form), distance, self.sample.sizes)
+        steps = np.square(np.diff(self.values)) / 2
+        robust = interval(self._disagreement(form), steps, self.sample.sizes)
         return min(normal[0], robust[0]), max(normal[1], robust[1])
 
     def _random_raters_interval(self) -> tuple[float, float]:

@@ -9,10 +9,11 @@ import numpy as np
 
 from bayes_raters.common.arrays import Floats
 from bayes_raters.evaluation.agreement.delta_method import Disagreement
-from bayes_raters.evaluation.agreement.sample import Sample, summed_distances
+from bayes_raters.evaluation.agreement.distances import Distance, nominal
+from bayes_raters.evaluation.agreement.sample import Sample
 
 
-def fleiss(sample: Sample, distance: Floats) -> Disagreement:
+def fleiss(sample: Sample, distance: Distance) -> Disagreement:
     """Items count equally, and chance is two draws from the pooled labels.
 
     As in Gwet's form for incomplete designs, an item with one rater informs chance alone.
@@ -20,7 +21,7 @@ def fleiss(sample: Sample, distance: Floats) -> Disagreement:
     return _pooled(sample, distance, sample.sizes > 1, np.ones(len(sample.sizes)))
 
 
-def percent(sample: Sample, distance: Floats) -> Disagreement:
+def percent(sample: Sample, distance: Distance) -> Disagreement:
     """No allowance for chance."""
     parts = fleiss(sample, distance)
     return replace(
@@ -28,37 +29,56 @@ def percent(sample: Sample, distance: Floats) -> Disagreement:
     )
 
 
-def gwet(sample: Sample, distance: Floats) -> Disagreement:
-    """Chance agreement is Fleiss' chance disagreement, spread over the other labels."""
-    parts, others = fleiss(sample, distance), max(sample.classes - 1, 1)
+def brennan_prediger(sample: Sample, distance: Distance) -> Disagreement:
+    """Chance is two draws of labels that are all equally likely (Brennan and Prediger, 1981)."""
+    chance = mean_distance(sample, distance)
     return replace(
-        parts,
-        chance=1 - parts.chance / others,
-        chance_terms=-parts.chance_terms / others,
-        label_terms=np.maximum(1 - parts.label_terms / others, 0),
+        percent(sample, distance), chance=chance, label_terms=np.full(sample.classes, chance)
     )
 
 
-def krippendorff(sample: Sample, distance: Floats) -> Disagreement:
+def gwet(sample: Sample, distance: Distance) -> Disagreement:
+    """Gwet's AC1 and, with graded distances, AC2.
+
+    Chance agreement is that of uniform guesses, times the share of ratings taken to be guesses:
+    Fleiss' nominal chance disagreement over its greatest value.
+    """
+    size = sample.classes
+    spread = fleiss(sample, nominal(size))
+    factor = (1 - mean_distance(sample, distance)) * size / (size - 1)
+    return replace(
+        fleiss(sample, distance),
+        chance=1 - factor * spread.chance,
+        chance_terms=-factor * spread.chance_terms,
+        label_terms=np.maximum(1 - factor * spread.label_terms, 0),
+    )
+
+
+def mean_distance(sample: Sample, distance: Distance) -> float:
+    """The mean distance between two labels that are drawn uniformly."""
+    return float(distance.to(np.full(sample.classes, 1 / sample.classes)).mean())
+
+
+def krippendorff(sample: Sample, distance: Distance) -> Disagreement:
     """Ratings count equally, and chance is two draws from them without replacement."""
     parts, ratings = _pooled(sample, distance, sample.sizes, sample.sizes), sample.sizes.sum()
     return replace(parts, chance=parts.chance * ratings / (ratings - 1))
 
 
-def cohen(sample: Sample, distance: Floats) -> Disagreement:
+def cohen(sample: Sample, distance: Distance) -> Disagreement:
     """Ratings count equally, and chance is a draw from each of two different raters' labels.
 
     This is Cohen's kappa for two raters and Conger's for a complete design of more.
     """
     parts = _pooled(sample, distance, sample.sizes, sample.sizes)
-    tally, totals = sample.tally(sample.rater), sample.totals
-    given = tally @ np.ones(sample.classes)
-    pairs = totals.sum() ** 2 - given @ given
-    chance = (totals @ distance @ totals - summed_distances(tally, distance).sum()) / pairs
-    # For each rater and label, the excess distance to all the other raters' ratings.
-    excess = totals @ distance - tally @ distance - chance * (totals.sum() - given)[:, None]
-    terms = excess[sample.rater, sample.label] * (1 if sample.weight is None else sample.weight)
-    return replace(parts, chance=chance, chance_terms=2 * np.bincount(sample.item, terms) / pairs)
+    others = sample.totals.sum() - sample.given
+    pairs = sample.given @ others
+    to_others, chances = distance.to_others(sample), others[sample.rater]
+    if sample.weight is not None:
+        to_others, chances = to_others * sample.weight, chances * sample.weight
+    chance = float(to_others.sum() / pairs)
+    excess = np.bincount(sample.item, to_others - chance * chances)
+    return replace(parts, chance=chance, chance_terms=2 * excess / pairs)
 
 
 def cohen_of_table(crosstab: Floats, distance: Floats) -> float:
@@ -68,14 +88,14 @@ def cohen_of_table(crosstab: Floats, distance: Floats) -> float:
 
 
 def _pooled(
-    sample: Sample, distance: Floats, observed_weight: np.ndarray, chance_weight: Floats
+    sample: Sample, distance: Distance, observed_weight: np.ndarray, chance_weight: Floats
 ) -> Disagreement:
     observed_share = observed_weight / observed_weight.sum()
     chance_share = chance_weight / chance_weight.sum()
-    within = sample.disagreement(distance)
+    within = distance.disagreement(sample)
     observed = observed_share @ within
     shares = (chance_share / sample.sizes) @ sample.votes
-    to_others = distance @ shares
+    to_others = distance.to(shares)
     chance = shares @ to_others
     return Disagreement(
         observed,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,8 @@ class Sample:
         For each rating, the number of its item and rater pair; None if no pair is repeated.
     is_grid
         Whether the ratings are a full item × rater table read row by row, which saves counting.
+    disagreements
+        The items' disagreement under each distance used so far, which coefficients share.
     """
 
     item: Ints
@@ -37,6 +39,7 @@ class Sample:
     classes: int
     cell: Ints | None = None
     is_grid: bool = False
+    disagreements: dict[object, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, item: Ints, rater: Ints, label: Ints, classes: int) -> Sample:
@@ -52,6 +55,11 @@ class Sample:
     def weight(self) -> Floats | None:
         """The weight of each rating; None if all are 1."""
         return None if self.cell is None else 1 / np.bincount(self.cell)[self.cell]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The weight of each rating."""
+        return np.ones(len(self.item)) if self.weight is None else self.weight
 
     @cached_property
     def sizes(self) -> Floats:
@@ -74,6 +82,11 @@ class Sample:
         return int(self.rater.max(initial=-1)) + 1
 
     @cached_property
+    def given(self) -> Floats:
+        """The weight of each rater's ratings."""
+        return np.bincount(self.rater, self.weight).astype(float)
+
+    @cached_property
     def is_complete(self) -> bool:
         """Whether every rater rated every item."""
         return bool((self.sizes == self.rater_count).all())
@@ -92,8 +105,8 @@ class Sample:
 
     @cached_property
     def crosstab(self) -> Floats | None:
-        """The label × label table of two raters who form a grid; None for any other design."""
-        if not self.is_grid or self.rater_count != 2:
+        """The label × label table of two raters who form a grid, if it is small; else None."""
+        if not self.is_grid or self.rater_count != 2 or self.classes**2 > _DENSE_CELLS:
             return None
         pairs = self.label[::2] * self.classes + self.label[1::2]
         return np.bincount(pairs, minlength=self.classes**2).reshape(self.classes, -1).astype(float)
@@ -104,27 +117,9 @@ class Sample:
         if shape[0] * shape[1] > _DENSE_CELLS:
             from scipy.sparse import csr_array
 
-            weight = np.ones(len(owner)) if self.weight is None else self.weight
-            return csr_array((weight, (owner, self.label)), shape=shape)
+            return csr_array((self.weights, (owner, self.label)), shape=shape)
         cells = np.bincount(owner * shape[1] + self.label, self.weight, shape[0] * shape[1])
         return cells.reshape(shape).astype(float, copy=False)
-
-    def disagreement(self, distance: Floats) -> Floats:
-        """For each item, the mean distance between two raters' labels; 0 if it has one rater."""
-        total = summed_distances(self.votes, distance)
-        if self.cell is not None and self.weight is not None:
-            own = summed_distances(self.tally(self.cell), distance)
-            total -= np.bincount(self.item, own[self.cell] * self.weight)
-        return np.maximum(total, 0) / np.maximum(self.sizes * (self.sizes - 1), 1)
-
-
-def summed_distances(tally: Any, distance: Floats) -> Floats:
-    """For each row of a tally, the distances between all ordered pairs of its labels, summed."""
-    if isinstance(tally, np.ndarray):
-        return np.einsum("ik,ik->i", tally @ distance, tally)
-    step = _DENSE_CELLS // len(distance)
-    blocks = (tally[start : start + step] for start in range(0, tally.shape[0], step))
-    return np.concatenate([block.multiply(block @ distance).sum(axis=1) for block in blocks])
 
 
 def _renumbered(positions: Ints) -> Ints:

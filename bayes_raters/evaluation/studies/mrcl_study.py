@@ -13,6 +13,7 @@ import pandas as pd
 
 from bayes_raters.base.folds import has_groups
 from bayes_raters.base.model import require_choice, require_count
+from bayes_raters.base.per_question import per_question
 from bayes_raters.base.scores import class_scores, macro
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
@@ -44,6 +45,7 @@ GRIDS = {"paper": PAPER_GRIDS, "quick": {"logistic": {"rho": [1e-3, 0.03, 1.0]}}
 MOST_FEATURES = 1_000
 
 
+@per_question
 def mrcl_study(
     data: Ratings,
     *,

@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayes_raters.base.model import is_number, require_choice, require_count
 from bayes_raters.base.panels import one_sided
+from bayes_raters.base.per_question import per_question
 from bayes_raters.base.scores import macro, macro_f1
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError
@@ -40,6 +41,7 @@ PANELS = (1, 2, 3, 4, 5, 7, 10, 15, 20)
 DRAWS = 30
 
 
+@per_question
 def thin(data: Ratings, k: int, random_seed: int | None = 0) -> Ratings:
     """Keep k random raters of each item, and the labels' proportions as nearly as chance allows.
 
@@ -54,6 +56,7 @@ def thin(data: Ratings, k: int, random_seed: int | None = 0) -> Ratings:
     return keeping(data, seat < k)
 
 
+@per_question
 def sparse_labelling(
     data: Ratings,
     k: int | Iterable[int] | None = None,

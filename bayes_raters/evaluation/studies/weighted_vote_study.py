@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.per_question import per_question
 from bayes_raters.base.scores import majority, ratio
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError
@@ -30,6 +31,7 @@ DAMPINGS = (1.0, 2.0, 4.0, 10.0)
 VOTES = ("unweighted", "weighted")
 
 
+@per_question
 def weighted_vote_study(
     data: Ratings,
     model: WeightedVote | None = None,

@@ -15,11 +15,18 @@ from bayes_raters.common.labels import label_key, locate
 from bayes_raters.io import limits
 from bayes_raters.io.cells.id_column import commonest_spellings, factorize, whole
 from bayes_raters.io.cells.numerals import MISSING, NUMBER, parse
+from bayes_raters.io.cells.score_column import read_scores
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
 
 _MAY_BE_MISSING = re.compile(r"None|NULL|<NA>|(?i:#?n/a)")
 _NO_NUMBER = re.compile(r"#[a-z/0]+[!?]|-?inf(inity)?|\(\d+\)|\d+-")
+AS_SETS = (
+    f"{setting(layout='tags')} to make each set one label, or {setting(label_type='set')} to ask "
+    "about each tag"
+)
+"""The two ways to read several labels in one rating."""
+
 _FEW = 20  # so few distinct values are never taken for free text
 _SPELLINGS = 10  # the most spellings per label that are worth merging before the limit is checked
 
@@ -32,33 +39,35 @@ def read_labels(
     `keyword` is the option by which a user would choose other columns.
     """
     where, advice = f"{table.source}, column {str(column)!r},", option(keyword)
-    advice = f"If it is free text, choose the labels with {advice}; if a measurement, round it."
+    advice = (
+        f"If it is free text, choose the labels with {advice}; if scores, give "
+        f"{setting(label_type='continuous')}."
+    )
     codes, values = factorize(table, column)
+    if options.label_type == "continuous":
+        return _read_continuous(table, column, codes, values, options)
     if len(values) > _SPELLINGS * limits.LABELS:
         limits.require_within(len(values), limits.LABELS, where, "different labels", advice)
     order, dtype = options.order, table.frame[column].dtype
     if order is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         order = [label for label in dtype.categories if not options.is_missing(label)]
-    counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
-    absent = np.array([options.is_missing(value) for value in values.tolist()], bool)
-    if absent.any():
-        table.set_aside(f"{listing(values[absent])} as missing ({counts[absent].sum():,})")
-        codes = recode(codes, np.where(absent, -1, np.cumsum(~absent) - 1))
-        values, counts = values[~absent].infer_objects(), counts[~absent]
-    if not len(values):
-        raise InputError(f"{table.source} has no ratings: column {str(column)!r} is empty.")
+    before = len(values)
+    codes, values, counts = without_missing(table, column, codes, values, options)
 
-    typed = _typed(values) if table.untyped or absent.any() else values
+    as_text = table.untyped or len(values) < before or options.label_type == "ordinal"
+    typed = _typed(values) if as_text else values
     if order is None:
         if _is_free_text(values, counts):
             raise InputError(
                 f"{where} looks like free text: it has {len(values):,} different labels, such as "
                 f"{listing(values, 2)}. {advice}"
             )
-        if doubt := _doubt(typed, counts, options):
-            position, problem = doubt
-            cell = listing([values[position]])
-            raise table.fault(column, (codes == position).argmax(), f"{cell} {problem}")
+        _refuse(table, column, codes, values, _doubt(typed, counts, options))
+        if options.label_type == "ordinal" and typed.dtype.kind not in "biuf":
+            raise InputError(
+                f"{where} has labels that are not numbers, so their order is unknown. List "
+                f"{listing(values, 12)} in {option('order')}, lowest first."
+            )
         typed = _one_spelling_each(typed, counts)
         labels = typed.unique()
         labels = labels[np.argsort(labels.map(str) if labels.dtype == object else labels)]
@@ -74,7 +83,44 @@ def read_labels(
                 "if it means no rating.",
             )
     limits.require_within(len(labels), limits.LABELS, where, "different labels", advice)
-    return recode(codes, positions), labels.rename("label"), order is not None
+    ordered = options.label_type == "ordinal" if options.label_type else order is not None
+    return recode(codes, positions), labels.rename("label"), ordered
+
+
+def without_missing(
+    table: Table, column: Hashable, codes: Ints, values: pd.Index, options: Options
+) -> tuple[Ints, pd.Index, Ints]:
+    """A column's codes and distinct values without those that mean no rating, and their counts."""
+    counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+    absent = np.array([options.is_missing(value) for value in values.tolist()], bool)
+    if absent.any():
+        table.set_aside(f"{listing(values[absent])} as missing ({counts[absent].sum():,})")
+        codes = recode(codes, np.where(absent, -1, np.cumsum(~absent) - 1))
+        values, counts = values[~absent].infer_objects(), counts[~absent]
+    if not len(values):
+        raise InputError(f"{table.source} has no ratings: column {str(column)!r} is empty.")
+    return codes, values, counts
+
+
+def _read_continuous(
+    table: Table, column: Hashable, codes: Ints, values: pd.Index, options: Options
+) -> tuple[Ints, pd.Index, bool]:
+    given = without_missing(table, column, codes, values, options)[0] >= 0
+    codes, numbers = pd.factorize(read_scores(table, column, given), sort=True)
+    if not len(numbers):
+        raise InputError(f"{table.source} has no ratings: column {str(column)!r} has no numbers.")
+    shown = pd.Index(whole(numbers))
+    _refuse(table, column, codes, shown, _doubt(shown, np.bincount(codes[codes >= 0]), options))
+    return codes, pd.Index(numbers, name="label"), True
+
+
+def _refuse(
+    table: Table, column: Hashable, codes: Ints, values: pd.Index, doubt: tuple[int, str] | None
+) -> None:
+    if doubt:
+        position, problem = doubt
+        cell = listing([values[position]])
+        raise table.fault(column, (codes == position).argmax(), f"{cell} {problem}")
 
 
 def split(text: str, separators: str) -> list[str]:
@@ -124,11 +170,11 @@ def _is_free_text(values: pd.Index, counts: Ints) -> bool:
 
 def _doubt(values: pd.Index, counts: Ints, options: Options) -> tuple[int, str] | None:
     """The position of a value that is probably not a label, and what to say about it."""
-    texts = [spelling(value) for value in values]
+    texts = [] if values.dtype.kind in "iuf" else [spelling(value) for value in values]
     if values.dtype.kind == "f" and np.isinf(values).any():
         return np.isinf(values).argmax(), "is not a label. Correct it or leave it blank."
     if options.layout != "tags" and (lists := _lists(texts)):
-        return lists[0], f"holds several labels. Keep one, or give {setting(layout='tags')}."
+        return lists[0], f"holds several labels. Keep one, or give {AS_SETS}."
     if values.dtype.kind in "iuf":
         found, problem = _far(values.to_numpy(float), counts), "is far outside the scale"
     elif found := _marks_among_numbers(texts):

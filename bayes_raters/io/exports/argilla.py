@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_raters.io.cells.lists import listed, parsed
 from bayes_raters.io.exports.submissions import Export, choose_answers, to_long, without_rejected
-from bayes_raters.io.layouts.nested import listed, parsed
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
 

@@ -9,6 +9,7 @@ from unicodedata import normalize
 import pandas as pd
 
 from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.io.cells.lists import listed, parsed
 from bayes_raters.io.exports.submissions import (
     Export,
     choose_column,
@@ -20,7 +21,6 @@ from bayes_raters.io.exports.submissions import (
     to_long,
 )
 from bayes_raters.io.layouts.beside import joined_text
-from bayes_raters.io.layouts.nested import listed, parsed
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
 
@@ -143,7 +143,7 @@ def _labels(table: Table, chosen: list[Paths], wanted: Any, options: Options) ->
     varied = {name for name in single if len(set().union(*below[names[name]])) > 1}
     leaves = {name for name in single if set().union(*below[names[name]]) == {()}}
     offered = [n for n in names if n in varied | leaves and n.rpartition("/")[0] not in varied]
-    if options.layout == "tags":
+    if options.layout == "tags" or options.label_type == "set":
         name = choose_question(table, controls, wanted)
         return [["/".join(map(str, rest)) for rest in found] for found in below[names[name]]]
     if wanted is None and set(controls) <= single:

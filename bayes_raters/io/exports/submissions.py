@@ -149,17 +149,20 @@ def to_long(export: Table, answers: pd.DataFrame, inputs: pd.DataFrame, options:
     answers = answers.drop(columns=["item"] * bool(parts)).assign(**parts)
     if options.rater is not None:
         answers = answers.assign(rater=cells(options.rater, "rater"))
+    covariates = {str(resolve(n)): cells(n, "rating_columns") for n in options.rating_columns or ()}
+    answers = answers.assign(**{n: c for n, c in covariates.items() if n not in answers})
     features = [resolve(name) for name in options.feature_columns or ()]
     text, group = resolve(options.text), resolve(options.group)
     wanted = [*features, text, group, *named(names, "group"), *named(names, "gold")]
     kept = [name for name in names if name in wanted and name not in answers]
-    used = {*kept, *map(resolve, item), *(prose if options.text is None else ())}
+    used = {*kept, *covariates, *map(resolve, item), *(prose if options.text is None else ())}
     export.leave([name for name in names if name not in used], "of the tasks")
     export.set_aside("the tool's own bookkeeping", logging.INFO)
     chosen = replace(
         options, item=list(parts) or "item", rater="rater" if "rater" in answers else None,
         label="label", text=text, group=group, layout=options.layout or "repeats",
         feature_columns=None if options.feature_columns is None else features,
+        rating_columns=list(covariates) or None,
     )  # fmt: skip
     return export.having(answers.assign(**{name: inputs[name] for name in kept})), chosen
 

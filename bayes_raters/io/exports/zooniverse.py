@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_raters.io.cells.lists import parsed
 from bayes_raters.io.exports.submissions import Export, choose_answers, columns_of, to_long
-from bayes_raters.io.layouts.nested import parsed
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
 

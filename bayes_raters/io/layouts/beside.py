@@ -17,6 +17,7 @@ from bayes_raters.common.arrays import Floats, Ints, first_rows
 from bayes_raters.common.errors import listing, option
 from bayes_raters.common.ids import recode
 from bayes_raters.common.labels import locate
+from bayes_raters.io import limits
 from bayes_raters.io.cells.id_column import codes_of, factorize
 from bayes_raters.io.item_features import refuse_answers
 from bayes_raters.io.joining import Coded, Sources, seats
@@ -90,7 +91,10 @@ def with_columns_beside(coded: Coded, table: Table, options: Options, sources: S
         }
         taken |= set(cells)
         coded = replace(coded, about_raters=per_id(table, cells, coded.rater, coded.raters))
-    table.leave(column for column in rest if column not in taken)
+    left = [column for column in rest if column not in taken]
+    varying = [c for c in left if rest[c] != "item" and _may_be_covariate(table, c, coded.item)]
+    table.leave(column for column in left if column not in varying)
+    table.leave(varying, f"(varying within items; {option('rating_columns')} keeps such columns)")
     return coded
 
 
@@ -143,6 +147,13 @@ def _owner(table: Table, column: Hashable, owners: dict[str, Ints]) -> str | Non
         if share < 0.05:
             table.leave([column], f"as it differs within a few {role}s", logging.WARNING)
     return None
+
+
+def _may_be_covariate(table: Table, column: Hashable, item: Ints) -> bool:
+    """Whether a column varies within items, and is not a note that raters sometimes leave."""
+    codes = codes_of(table, column)
+    note = is_bookkeeping(column) and 2 * np.count_nonzero(codes < 0) >= len(codes)
+    return not note and share_varying(codes, item) > 0
 
 
 def _one_per_item(table: Table, column: Hashable, coded: Coded) -> pd.Series:
@@ -214,6 +225,8 @@ def _is_result(column: Hashable) -> bool:
 def _echoes(each: Table, column: Hashable, coded: Coded) -> bool:
     """Whether a column holds labels that follow the ratings."""
     item, label, labels = coded.item, coded.label, coded.labels
+    if len(labels) > limits.LABELS:  # Scores or sets so many are not copied exactly.
+        return False
     codes, values = factorize(each, column)
     if not 0 < len(values) <= 2 * len(labels) or ((positions := locate(values, labels)) < 0).any():
         return False

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.io.cells.id_column import with_joined_ids
+from bayes_raters.io.cells.score_column import ask_about_a_scale
 from bayes_raters.io.joining import Coded, Sources
 from bayes_raters.io.layouts.long import read_long
 from bayes_raters.io.layouts.nested import unnest
@@ -30,5 +31,9 @@ def read_layout(table: Table, options: Options, sources: Sources) -> Coded:
         raise InputError(f"{table.source} has no ratings. Give at least one.")
     flat = table.with_index_as_columns()
     if is_long(flat, options):
-        return read_long(flat, key, options, sources)
-    return read_wide(flat if table.frame.index.nlevels > 1 else table, key, options, sources)
+        coded = read_long(flat, key, options, sources)
+    else:
+        coded = read_wide(flat if table.frame.index.nlevels > 1 else table, key, options, sources)
+    if options.label_type is None and not coded.ordered:
+        ask_about_a_scale(table.source, coded.item, coded.label, coded.labels)
+    return coded

@@ -1,11 +1,8 @@
 """Several ratings in a row, as lists, records or pairs of columns, made into a row for each."""
 
-import ast
-import json
 import logging
 import re
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,30 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.common.errors import InputError, listing, option, setting
-from bayes_raters.io.cells.label_column import split
+from bayes_raters.io.cells.label_column import AS_SETS, split
+from bayes_raters.io.cells.lists import listed, parsed
 from bayes_raters.io.layouts.roles import HEAD
 from bayes_raters.io.layouts.sheet import Sheet
 from bayes_raters.io.names import mentions, named, numbered, plain, words
 from bayes_raters.io.options import Options
 from bayes_raters.io.table import Table
-
-
-def parsed(cell: Any) -> Any:
-    """A cell as the list or record that it spells in JSON, Python or NumPy; else as it is."""
-    if isinstance(cell, np.ndarray):
-        return cell.tolist()
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            gaps = r"(?<=')\s+(?=')" if "'" in cell else r"(?<=[\d.])\s+(?=[\d-])"
-            return ast.literal_eval(re.sub(gaps, ",", cell.strip()))
-    return cell
-
-
-def listed(cell: Any) -> list[Any]:
-    """A cell as a list: its own, an empty one for a blank, or one of its one value."""
-    return cell if isinstance(cell, list) else [] if pd.isna(cell) is True else [cell]
 
 
 def unnest(table: Table, options: Options) -> tuple[Table, Options]:
@@ -69,7 +49,8 @@ def unnest(table: Table, options: Options) -> tuple[Table, Options]:
     (label,) = holders
     rater = rater or next((c for c in lists if c != label and mentions(c, "rater")), None)
     scalars = [c for c in table.columns if c not in lists]
-    if rater not in lists and (rater or named(scalars, "rater")) and not _has_records(lists[label]):
+    ones_own = rater or named(scalars, "rater") or options.label_type == "set"
+    if rater not in lists and ones_own and not _has_records(lists[label]):
         return table, replace(options, label=label if len(named(scalars, "label")) == 0 else None)
     if _has_records(lists[label]) and named(scalars, "rater", 2):
         # The row is already one rater's, so the keys of a record are questions.
@@ -89,7 +70,7 @@ def one_label_each(table: Table, column: Hashable, tags: bool) -> Table:
     if tags:
         cells = cells.map(lambda cell: split(cell, ",;|#") if isinstance(cell, str) else cell)
     elif (several := cells.map(lambda cell: isinstance(cell, list) and len(cell) > 1)).any():
-        problem = f"the cell holds a list. Keep one label, or give {setting(layout='tags')}."
+        problem = f"the cell holds a list. Keep one label, or give {AS_SETS}."
         raise table.fault(column, several.argmax(), problem)
     frame = table.frame.copy()
     frame[column] = cells

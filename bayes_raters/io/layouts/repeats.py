@@ -14,6 +14,7 @@ from bayes_raters.common.arrays import Bools
 from bayes_raters.common.errors import InputError, listing, option, setting
 from bayes_raters.common.labels import locate
 from bayes_raters.io.cells.id_column import codes_of, factorize
+from bayes_raters.io.cells.label_column import AS_SETS
 from bayes_raters.io.joining import Coded
 from bayes_raters.io.layouts.beside import is_prose, share_varying
 from bayes_raters.io.layouts.roles import HEAD
@@ -54,7 +55,7 @@ def verify_long(table: Table, coded: Coded, options: Options) -> None:
     if coded.raters is None and options.layout != "no-rater-ids":
         _verify_no_raters(table, codes, varying, options)
     if options.layout not in ("repeats", "tags", "no-rater-ids"):
-        _verify_repeats(coded, codes, again)
+        _verify_repeats(coded, codes, again, options)
 
 
 def _verify_item(
@@ -93,15 +94,16 @@ def _verify_item(
         kept = [] if _count(codes, *found) == _count(codes, _ITEM, *found) > 3 else kept
         kept = [] if len(coded.items) == 1 else kept
         wanted = kept + names if kept or len(names) > 1 else names[0]
+        apart = f"{setting(question=names[0])} to answer each apart, " * (len(names) == 1)
         raise InputError(
             f"{source} has several questions or items under one {roles['item']!r}, told apart by "
-            f"{listing(names)}. Give {setting(item=wanted)} to read each as an item, or keep "
-            f"the rows of one. If they are the same question asked again, give "
-            f"{setting(layout='repeats')}."
+            f"{listing(names)}. Give {setting(item=wanted)} to read each as an item, {apart}"
+            "or keep the rows of one. If they are the same question asked again, give "
+            f"{setting(layout='repeats')}, or {setting(rating_columns=names)} to keep that too."
         )
 
 
-def _verify_repeats(coded: Coded, codes: pd.DataFrame, again: Bools) -> None:
+def _verify_repeats(coded: Coded, codes: pd.DataFrame, again: Bools, options: Options) -> None:
     """A rater's several rows for an item must look like ratings of it."""
     roles, source = coded.headings, coded.source
     if len(coded.items) == 1 and again.sum() > 5:
@@ -114,8 +116,13 @@ def _verify_repeats(coded: Coded, codes: pd.DataFrame, again: Bools) -> None:
     one = [_ITEM] if coded.raters is None else [_ITEM, _RATER]
     chance = np.square(codes[_LABEL].value_counts(normalize=True)).sum()
     common = coded.raters is None or again.mean() > 0.03
-    if common and _pairs(codes, *one) * chance > 1.5 and not _pairs(codes, *one, _LABEL):
-        remedy = f"{setting(layout='tags')}; if they are repeats, {setting(layout='repeats')}"
+    if (
+        options.label_type in (None, "nominal")
+        and common
+        and _pairs(codes, *one) * chance > 1.5
+        and not _pairs(codes, *one, _LABEL)
+    ):
+        remedy = f"{AS_SETS}; if they are repeats, {setting(layout='repeats')}"
         if coded.raters is None:
             remedy = f"the {option('rater')}; if they are ratings, {setting(layout='no-rater-ids')}"
         raise InputError(

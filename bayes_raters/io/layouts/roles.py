@@ -22,7 +22,8 @@ def is_long(table: Table, options: Options) -> bool:
         return options.layout in ("long", "repeats", "tags", "lists", "one-hot")
     if options.rater_columns is not None or options.counts is not None:
         return False
-    if options.rater is not None or options.label is not None:
+    checkboxes = options.label_type == "set" and options.label_columns is not None
+    if options.rater is not None or options.label is not None or checkboxes:
         return True
     single = [column for column in table.columns if f"{column} (2)" not in table.frame.columns]
     item, rater, label = (named(single, role) for role in ("item", "rater", "label"))
@@ -50,7 +51,12 @@ def find_roles(table: Table, key: Hashable, options: Options) -> dict[str, Hasha
     keys = [column for column in table.columns if _numbers_the_ratings(table, column)]
     for role in [role for role in given if role not in roles]:
         others = [table.lookup(name) for name in claimed if name != role]
+        if role in ("item", "rater", "label"):  # A time may also be a covariate.
+            others += [table.lookup(n) for n in options.rating_columns or () if plain(n) != role]
         roles[role] = table.find(role, besides=[*roles.values(), *others, *keys])
+    if roles["label"] is None and options.label_type == "set":
+        found = named(table.columns, "tags")
+        roles["label"] = found[0] if len(found) == 1 else None
     if roles["item"] is None:
         roles["item"] = table.find("text", options.text)
     if options.layout == "no-rater-ids":

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayes_raters.common.errors import InputError, listing, option, setting
 from bayes_raters.io import limits
 from bayes_raters.io.cells.id_column import factorize, read_ids
 from bayes_raters.io.cells.label_column import read_labels
+from bayes_raters.io.cells.tag_column import as_labels, read_tags
 from bayes_raters.io.joining import Coded, Sources, seats
 from bayes_raters.io.layouts import beside
 from bayes_raters.io.layouts import rater_columns as panels
@@ -22,7 +23,7 @@ from bayes_raters.io.layouts.roles import as_long
 from bayes_raters.io.layouts.sheet import Sheet
 from bayes_raters.io.names import is_answer, is_bookkeeping, is_summary, is_unnamed, named
 from bayes_raters.io.options import Options
-from bayes_raters.io.table import Table
+from bayes_raters.io.table import Excerpt, Table
 
 # For each layout, what its rows and its columns are, if not items and raters.
 _AXES = {
@@ -39,7 +40,10 @@ def read_wide(table: Table, key: Hashable, options: Options, sources: Sources) -
     layout = options.layout or "wide"
     down, across = _AXES.get(layout, ("item", "rater"))
     unused = {"rater_columns", "item_columns", "label_columns", "rater", "item"}
-    options.refuse([*unused - {f"{across}_columns", down}, "label", "seconds", "timestamp"], layout)
+    per_rating = "label", "seconds", "timestamp", "rating_columns"
+    options.refuse([*unused - {f"{across}_columns", down}, *per_rating], layout)
+    if options.label_type == "set" and across == "label":
+        raise InputError(f"Counts of votes do not show sets of tags. Drop {option('label_type')}.")
     key, given = options.rater or key, getattr(options, f"{across}_columns")
     chosen = {table.column(name, f"{across}_columns") for name in given or ()}
     panel = [c for c in table.columns if c in chosen or re.sub(r" \(\d+\)$", "", str(c)) in chosen]
@@ -90,7 +94,14 @@ def read_wide(table: Table, key: Hashable, options: Options, sources: Sources) -
         label = label[column]
     else:
         cells = _stack(table, panel)
-        label, labels, ordered = read_labels(cells, cells.columns[0], options, f"{across}_columns")
+        if options.label_type == "set":
+            (label, labels), ordered = (
+                as_labels(*read_tags(cells, cells.columns[0], options)),
+                False,
+            )
+        else:
+            keyword = f"{across}_columns"
+            label, labels, ordered = read_labels(cells, cells.columns[0], options, keyword)
         row, column = cells.row, cells.place
     item, rater, label = row[label >= 0], column[label >= 0], label[label >= 0]
     if not len(item):
@@ -114,7 +125,10 @@ def _find_panel(
 ) -> tuple[list[Hashable], Hashable]:
     """The columns of ratings, once their content bears them out, and the column of counts."""
     sheet = Sheet.of(table, columns, options)
-    panel = panels.without_wordy(sheet.pick(panels.by_name(columns)))
+    by_name = panels.by_name(columns)
+    panel = panels.without_wordy(sheet.pick(by_name))
+    if options.label_type == "set":  # Sets are too seldom alike for their content to tell.
+        return [c for c in by_name if c in panel or not _is_text(table, c)], counts
     if options.layout is None and counts is None:
         if named([key], "item"):
             _row_ids(table, key, "item", options)
@@ -185,7 +199,8 @@ def _read_cross_table(table: Table, key: Hashable, panel: list[Any], options: Op
 def _labels(table: Table, names: list[Any], options: Options) -> tuple[Ints, pd.Index, bool]:
     """Headings as labels. None marks a missing value, unless it is said to."""
     frame = pd.DataFrame({"headings": list(map(str, names))})
-    options = replace(options, missing=["", *(options.missing or ())], layout="tags")
+    layout = "tags" if options.label_type in (None, "nominal") else None  # A heading is one label.
+    options = replace(options, missing=["", *(options.missing or ())], layout=layout)
     return read_labels(Table(frame, table.source, untyped=True), "headings", options)
 
 
@@ -221,6 +236,8 @@ def _row_ids(table: Table, key: Hashable, role: str, options: Options) -> pd.Ind
             break
     if long := as_long(table, key):
         remedies.append(f"{setting(**long)}, if each row is a rating")
+    if role == "item" and (asked := named(others, "question")):
+        remedies.append(f"{setting(question=asked[0])}, if that names the question")
     remedies.append(f"{option('label')} one of {listing(others, 30)}, if each is a question")
     row = pd.Index(codes).duplicated().argmax()
     problem = f"{role} {listing([ids[codes[row]]])} has a second row. Keep one, or give "
@@ -245,20 +262,8 @@ def _is_total(name: Hashable) -> bool:
     return str(name).strip().lower() in ("total", "all", "sum")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Cells(Table):
-    """The filled cells as one column, row by row, and where in `wide` each came from."""
-
-    wide: Table
-    row: Ints
-    place: Ints
-
-    def fault(self, column: Hashable, position: Any, problem: str) -> InputError:
-        name = self.wide.columns[self.place[position]]
-        return self.wide.fault(name, self.row[position], problem)
-
-
-def _stack(table: Table, panel: list[Hashable]) -> _Cells:
+def _stack(table: Table, panel: list[Hashable]) -> Excerpt:
+    """The filled cells as one column, row by row."""
     frame = table.frame[panel]
     filled = frame.notna().to_numpy()
     if not filled.any():
@@ -273,7 +278,7 @@ def _stack(table: Table, panel: list[Hashable]) -> _Cells:
     else:
         columns = [cells.dropna() for _, cells in frame.items() if cells.count()]
         label = pd.concat(columns, ignore_index=True).iloc[ranks(column)]
-    return _Cells(
+    return Excerpt(
         label.to_frame(f"{panel[0]} … {panel[-1]}"), table.source, table.from_file, table.untyped,
-        wide=table.having(frame), row=row, place=column,
+        whole=table.having(frame), row=row, place=column,
     )  # fmt: skip
