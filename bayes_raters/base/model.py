@@ -78,9 +78,11 @@ def require_ratings(data: object) -> None:
         raise InputError("There are no ratings. Keep at least one.")
 
 
-def require_learnable(data: Ratings) -> None:
-    """Refuse what no model can learn from."""
+def require_learnable(data: Ratings, classes_for: str | None = "This model") -> None:
+    """Refuse what no model can learn from and, unless `classes_for` is None, continuous scores."""
     require_ratings(data)
+    if classes_for:
+        data.require_classes(classes_for)
     data.require_disagreement()
 
 

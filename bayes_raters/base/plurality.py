@@ -1,4 +1,4 @@
-"""The probability that each label wins the vote of a small panel."""
+"""The probability that each label is a small panel's verdict: its plurality or its median."""
 
 from functools import cache
 from itertools import combinations_with_replacement
@@ -18,6 +18,15 @@ def win_probability(shares: Floats, size: int) -> Floats:
     tallies, log_ways, wins = _tallies(len(shares), size)
     logs = np.log(shares.reshape(len(shares), -1) + 1e-300)
     return (wins @ np.exp(tallies @ logs + log_ways)).reshape(shares.shape)
+
+
+def median_probability(shares: Floats, size: int) -> Floats:
+    """Of being the median of ordered labels. Where two are in the middle, each counts as half."""
+    from scipy.special import betainc
+
+    middle = (size + 1) // 2
+    below = betainc(middle, middle, shares[:-1].cumsum(axis=0).clip(0, 1))
+    return np.diff(below, axis=0, prepend=0, append=1).clip(0)
 
 
 def largest_panel(classes: int, wanted: int) -> int:

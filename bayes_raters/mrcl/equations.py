@@ -5,8 +5,10 @@ Rater n gives item i, with standardised features x[i], the linear predictor
     score = intercepts[n] + x[i] · weights[n]
           + item_effects[i] + group_effects[group[i]] + team_effects[team[i]]
           + curves(x[i]) · curve_weights + words[i] · word_weights
+          + covariates[rating] · covariate_weights + waves(time) · bias_drift[n]
 
-from which a family draws the rating. With the rater's attributes z[n],
+from which a family draws the rating. A discrimination, 1 + gain[n] + waves(time) · skill_drift[n],
+may multiply the parts that depend on the item. With the rater's attributes z[n],
 
     weights[n]    ~ Normal(mean_weights   + z[n] · attribute_weights,    rater_scale)
     intercepts[n] ~ Normal(mean_intercept + z[n] · attribute_intercepts, intercept_scale)
@@ -15,12 +17,12 @@ This list and the families are the model's only statement. The solver, the sampl
 and every answer of a fit follow from them.
 """
 
+from collections.abc import Iterable
+from dataclasses import replace
 from operator import attrgetter as given
 
-from bayes_raters.mrcl.families import Family
-from bayes_raters.mrcl.terms import Scale, Term
-
-ATTRIBUTE_INTERCEPT = Scale("attribute_intercept_scale", 0.5, per=("attribute",))
+from bayes_raters.mrcl.families.family import Parameter
+from bayes_raters.mrcl.terms import ATTRIBUTE_INTERCEPT, BIAS, GAIN, SCORE, Scale, Term
 
 # fmt: off
 TERMS = [
@@ -38,6 +40,14 @@ TERMS = [
     Term("curve_weights", ("curve",), "item", Scale("curve_scale", 2), given("curves"), "curves"),
     Term("word_weights", ("word",), "item", Scale("word_scale", 3), given("words"), "features"),
 
+    # What differs between the ratings of one item.
+    Term("covariate_weights", ("covariate",), "rating", "Normal(0, 1)",
+         given("covariates"), "covariates"),
+    Term("bias_drift", ("rater", "wave"), "rating", Scale("bias_drift_scale", 0.5),
+         given("drift"), "drift"),
+    Term("skill_drift", ("rater", "wave"), "rating", Scale("skill_drift_scale", 0.5),
+         given("drift"), predictor=GAIN),
+
     # What kinds of rater, and related questions, have in common.
     Term("attribute_weights", ("attribute", "feature"), "shared",
          Scale("attribute_scale", 0.5, per=("attribute", "feature")), given("attributes")),
@@ -50,16 +60,21 @@ TERMS = [
 # fmt: on
 
 
-def terms_of(family: Family | type[Family]) -> list[Term]:
-    """The score's terms, then those of the family's parameters, which vary as intercepts do."""
-    terms = list(TERMS)
-    for name, _, mean, width in family.parameters:
-        terms += [
-            Term(f"mean_{name}", (), "shared", mean, given("everyone"), predictor=name),
-            Term(name, ("rater",), "rater", Scale(f"{name}_scale", width), predictor=name),
-            Term(f"attribute_{name}", ("attribute",), "shared", ATTRIBUTE_INTERCEPT,
-                 given("attributes"), predictor=name),
-            Term(f"question_{name}", ("question",), "shared", mean,
-                 given("questions"), predictor=name),
-        ]  # fmt: skip
-    return terms
+def terms_of(parameters: Iterable[Parameter]) -> list[Term]:
+    """The terms of a family with these parameters, which vary between raters as intercepts do."""
+    terms, predictors = list(TERMS), {SCORE}
+    for name, _, mean, width, attributes in parameters:
+        predictors.add(name)
+        shifts = attributes or ATTRIBUTE_INTERCEPT._replace(name=f"attribute_{name}_scale")
+        stated = [
+            (f"mean_{name}", (), "shared", mean, given("everyone")),
+            (name, ("rater",), "rater", Scale(f"{name}_scale", width), None),
+            (f"attribute_{name}", ("attribute",), "shared", shifts, given("attributes")),
+            (f"question_{name}", ("question",), "shared", mean, given("questions")),
+        ]
+        terms += [Term(*entry, predictor=name) for entry in stated if entry[3]]  # type: ignore[arg-type]
+    terms = [term for term in terms if term.predictor in predictors]
+    spared = [
+        t for t in terms if GAIN in predictors and t.in_score and t.level != "item" and not t.sloped
+    ]
+    return [replace(term, predictor=BIAS) if term in spared else term for term in terms]

@@ -35,8 +35,8 @@ class MRCL(Settings):
     Parameters
     ----------
     likelihood
-        For more than two labels: ``"softmax"``, ``"ordinal"`` or ``"one-vs-all"``. By default
-        ordinal if the labels have an order, and otherwise softmax.
+        For more than two labels: ``"softmax"``, ``"ordinal"`` or ``"one-vs-all"``. For scores:
+        ``"robust"`` or ``"normal"``. By default, the first that suits the labels' type.
     item_effect
         Whether items have random effects for what the weights miss and all raters see: one for
         each item, one for each group of items, one for each team's items, and `curves`.
@@ -44,6 +44,9 @@ class MRCL(Settings):
         Whether the item effects include a smooth, non-linear function of the features.
     attributes
         The rater attributes that shift a rater's prior mean. By default, all of them.
+    drift
+        Whether each rater's bias and skill may change over time. True takes time from the
+        timestamps, or else from the order of the rows. A name takes it from that rating column.
     priors
         By the name of a scale or of a population-level coefficient, a prior such as
         ``"HalfCauchy(0.5)"`` or a PreliZ distribution. Printing the model shows the names.
@@ -72,15 +75,22 @@ class MRCL(Settings):
 
     def _prepare(self, data: Ratings) -> tuple[Design, MRCLFit]:
         """The regression, and a fit that has learned nothing from it yet."""
-        require_learnable(data)
+        require_learnable(data, None)
         data.require_rater_ids("MRCL")
         with one_blas_thread():
             regression = Regression.learn(
-                data, self.likelihood, self.attributes, self.item_effect, self.curves, robust=True
+                data,
+                self.likelihood,
+                self.attributes,
+                self.item_effect,
+                self.curves,
+                True,
+                self.drift,
             )
             design = Design.of(regression, self.given_priors)
         state = regression.state()
         state |= {"given_scales": given_scales(design), "sampling_weights": sampling_weights(data)}
+        state["median"] = data.ordered and len(data.labels) > 2
         if self.consensus != "panel":
             from bayes_raters.dawid_skene import DawidSkene
 

@@ -112,7 +112,12 @@ class PaperMRCL(Model):
         """
         require_learnable(data)
         data.require_rater_ids("MRCL")
-        data = replace(data, related={})
+        if not data.item_table.has_features:
+            raise InputError(
+                "The paper's MRCL needs item features. Give an items table with feature or text "
+                "columns (items=, --items), or use MRCL(), which needs none."
+            )
+        data = replace(data, related={}, rating_table=None)
         trainings = [_without(data, items) for items in held_out]
         voters = [self._voters(training) for training in trainings]
         if self._grid.size == 2:
@@ -227,7 +232,7 @@ class PaperMRCL(Model):
 
         if self._grid.size > 2:
             raise InputError("The PyMC model needs fixed penalties: give one rho0 and one rho1.")
-        data, voters = replace(data, related={}), self._voters(data)
+        data, voters = replace(data, related={}, rating_table=None), self._voters(data)
         regression, design = self._design(data, voters, self._grid[0, 0])
         return state_in_pymc(design, regression.coords, centred=True)
 

@@ -36,7 +36,7 @@ def state_in_pymc(
         item = pm.Data("item_index", design.item, dims="rating")
         rater = pm.Data("rater_index", design.rater, dims="rating")
         x = pm.Data("features", design.x, dims=("item", "feature"))[item] if design.x.size else None
-        named = zip(priors.names, priors.values, strict=True)
+        named = zip(priors.names, priors.values * priors.units, strict=True)
         scales = [priors.scales[n].in_pymc(n) if n in priors.scales else v for n, v in named]
 
         def coefficients(term: Term, mean: Any) -> Any:

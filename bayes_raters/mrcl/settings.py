@@ -12,7 +12,8 @@ from bayes_raters.common.errors import InputError
 from bayes_raters.mrcl.design.priors import describe_priors, settable
 from bayes_raters.mrcl.equations import terms_of
 from bayes_raters.mrcl.families import FAMILIES
-from bayes_raters.mrcl.terms import SCORE, Term
+from bayes_raters.mrcl.families.discrimination import DISCRIMINATION
+from bayes_raters.mrcl.terms import GAIN, Term
 
 _FIXABLE = "mean_scale", "rater_scale", "intercept_scale", "item_scale"
 
@@ -28,6 +29,7 @@ class Settings(Model):
     item_effect: bool = True
     curves: bool = True
     attributes: tuple[str, ...] | None = None
+    drift: bool | str = False
     priors: Mapping[str, Any] = field(default_factory=dict, hash=False)
     mean_scale: float | None = None
     rater_scale: float | None = None
@@ -40,6 +42,8 @@ class Settings(Model):
         self._require("likelihood", [None, *FAMILIES])
         self._require("item_effect", [True, False])
         self._require("curves", [True, False])
+        if not isinstance(self.drift, bool | str):
+            raise InputError(f"drift is {self.drift!r}: give True, False or a column's name.")
         self._require("choose_scales", ["evidence", "consensus-loss"])
         self._require("consensus", ["panel", "true-class", "blend"])
         if self.attributes is not None:
@@ -69,19 +73,25 @@ class Settings(Model):
     def _possible_terms(self) -> list[Term]:
         """The terms that some ratings would have under these settings."""
         families = [FAMILIES[self.likelihood]] if self.likelihood else FAMILIES.values()
-        terms = {term.name: term for family in families for term in terms_of(family)}
+        parameters = [parameter for family in families for parameter in family.parameters]
+        parameters += [DISCRIMINATION] * (
+            bool(self.drift) or any(family.gain for family in families)
+        )
         off = {"item", "group", "team", "curve"} if not self.item_effect else set()
         off |= {*["curve"] * (not self.curves), *["attribute"] * (self.attributes == ())}
-        return [term for term in terms.values() if not off & set(term.dims)]
+        off |= set() if self.drift else {"wave"}
+        return [term for term in terms_of(dict.fromkeys(parameters)) if not off & set(term.dims)]
 
     def describe(self) -> list[str]:
         terms = self._possible_terms()
-        added = [t.name for t in terms if t.predictor == SCORE and t.level in ("item", "rating")]
+        added = [t.name for t in terms if t.in_score and t.level in ("item", "rating")]
         return [
             FAMILIES[self.likelihood].equation
             if self.likelihood
-            else "label ~ logistic, softmax or ordinal in the score, to suit the labels",
+            else "rating ~ logistic, softmax, ordinal or robust, to suit the labels",
             " + ".join(["score = intercepts[rater] + features[item] · weights[rater]", *added]),
+            *["1 + gain multiplies the items' part"] * any(t.predictor == GAIN for t in terms),
             *describe_priors(terms, self.given_priors),
             "a term is left out where the ratings have nothing for it, such as no groups",
+            "for scores, the default priors are in standard deviations (SD) of the ratings",
         ]

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-SCORE = "score"
+SCORE, BIAS, GAIN = "score", "bias", "gain"
+"""Linear predictors. With a gain, the part of the score that it spares is the bias."""
 
 
 class Scale(NamedTuple):
@@ -17,6 +18,9 @@ class Scale(NamedTuple):
     name: str
     width: float
     per: tuple[str, ...] = ()
+
+
+ATTRIBUTE_INTERCEPT = Scale("attribute_intercept_scale", 0.5, per=("attribute",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,11 @@ class Term:
     def scale(self) -> str | None:
         """The name of its scale, if it has one."""
         return self.prior.name if isinstance(self.prior, Scale) else None
+
+    @property
+    def in_score(self) -> bool:
+        """Whether it adds to the score, be it before the gain or after."""
+        return self.predictor in (SCORE, BIAS)
 
     @property
     def sloped(self) -> bool:

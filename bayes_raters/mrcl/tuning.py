@@ -11,6 +11,7 @@ from bayes_raters.base.folds import item_folds
 from bayes_raters.base.resources import run_jobs
 from bayes_raters.base.scores import leaders
 from bayes_raters.common.arrays import Ints
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.results.fit import MRCLFit
 from bayes_raters.mrcl.settings import Settings
@@ -27,6 +28,9 @@ def cross_validate_scales(pilot: MRCLFit, n_jobs: int | None, progress: bool) ->
     The fit keeps the pilot's model, in which the scales are unknown, and so do its intervals.
     """
     data, model = pilot.data, pilot.model
+    data.require_classes('choose_scales="consensus-loss"')
+    if not data.item_table.has_features:
+        raise InputError('choose_scales="consensus-loss" needs item features. Leave it out.')
     learned = {n: pilot.posterior[n].item() for n in pilot._scale_names(pilot.posterior)}
     learned = {name: max(value, 1e-5) for name, value in learned.items()}
     tuned = [name for name in ("mean_scale", "rater_scale") if name in learned]

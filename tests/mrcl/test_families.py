@@ -23,7 +23,7 @@ def test_logistic_and_softmax_match_scipy():
     assert Logistic.inverse_link(eta)[1] == pytest.approx(special.expit(eta[0]))
     softmax = Softmax(pd.RangeIndex(5))
     eta = predictors(softmax)
-    assert softmax.probabilities(eta) == pytest.approx(special.softmax(softmax.basis @ eta, axis=0))
+    assert softmax.mean(eta) == pytest.approx(special.softmax(softmax.basis @ eta, axis=0))
     assert softmax.basis.T @ softmax.basis == pytest.approx(np.eye(4))
 
 
@@ -37,10 +37,10 @@ def test_ordinal_is_a_cumulative_logit_with_centred_cuts():
 @every_family
 def test_gradient_and_information_match_finite_differences(family):
     eta = predictors(family)
-    p = family.probabilities(eta)
+    p = family.mean(eta)
     slopes = np.array(
         [
-            np.log(family.probabilities(eta + step) / family.probabilities(eta - step)) / 2e-6
+            np.log(family.mean(eta + step) / family.mean(eta - step)) / 2e-6
             for step in 1e-6 * np.eye(len(eta))[..., None]
         ]
     )
@@ -54,7 +54,7 @@ def test_gradient_and_information_match_finite_differences(family):
 def test_extreme_scores_give_finite_probabilities(family):
     eta = predictors(family)
     eta[: family.scores] *= 1e4
-    assert family.probabilities(eta).sum(axis=0) == pytest.approx(1)
+    assert family.mean(eta).sum(axis=0) == pytest.approx(1)
 
 
 def test_a_binary_panel_wins_as_the_binomial_says():

@@ -40,9 +40,9 @@ def _from_format_3(model: str, content: dict[str, Any]) -> None:
     if model not in ("mrcl", "mrcl-paper"):
         return
     state, posterior = content["state"], content["posterior"]
-    state["family"] = state.pop("link")
+    state |= {"family": state.pop("link"), "covariates": None, "drift": False}
     if model == "mrcl":
-        state["sampling_weights"] = state.pop("seats")
+        state |= {"sampling_weights": state.pop("seats"), "median": False}
     if curves := state["features"]["curves"]:
         curves["trend"] = np.zeros(
             (curves["landmarks"].shape[1] + 1, curves["components"].shape[1])

@@ -19,7 +19,7 @@ from bayes_raters.base.fit import INTERVAL, Fit
 from bayes_raters.base.model import require_choice, require_count
 from bayes_raters.base.resources import one_blas_thread, require_memory
 from bayes_raters.base.workflow.distributions import SIMPLEX, Distribution
-from bayes_raters.base.workflow.groups import LABEL_DIM, SAMPLE_DIMS, Draws, Group
+from bayes_raters.base.workflow.groups import LABEL_DIM, SAMPLE_DIMS, Draws, Group, observed
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError, listing
 
@@ -76,7 +76,7 @@ class BayesianFit(Fit):
             {f"{leave_out}s": ((leave_out,), on_demand(pointwise, (*shape, len(ids))))},
             {leave_out: ids},
         )
-        replicates = on_demand(again, (*shape, len(data)), data.label.dtype)
+        replicates = on_demand(again, (*shape, len(data)), observed(data).dtype)
         groups["posterior_predictive"] = Group.of_draws({"ratings": (("rating",), replicates)}, {})
         return to_tree(groups, data)
 
@@ -169,7 +169,8 @@ class BayesianFit(Fit):
         """A posterior predictive check of how often each rater gives each label.
 
         Each check has the ``observed`` value, the mean and interval ``expected`` in studies that
-        are simulated from the fit, and a two-sided posterior predictive ``p_value``.
+        are simulated from the fit, and a two-sided posterior predictive ``p_value``. For scores,
+        the checks are of each rater's mean and spread, and of how far apart ratings lie.
         """
         return self._run_check("label_shares", prob)
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_raters.data.ratings import Ratings
+
 SAMPLE_DIMS = ("chain", "draw")
 LABEL_DIM = "category"
 """The dimension that runs over labels. ArviZ's summaries keep the name ``label`` for their own."""
@@ -40,3 +42,8 @@ class Group(NamedTuple):
 def thin(draws: Draws, most: int) -> dict[str, np.ndarray]:
     """At most this many draws, evenly spaced along the first axis."""
     return {name: values[:: -(-len(values) // most)] for name, values in draws.items()}
+
+
+def observed(data: Ratings) -> np.ndarray:
+    """The ratings as ArviZ gets them: scores, or the positions of labels."""
+    return data.values if data.continuous else data.label

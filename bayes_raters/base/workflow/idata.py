@@ -10,7 +10,7 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from bayes_raters.base.workflow.groups import Group
+from bayes_raters.base.workflow.groups import Group, observed
 from bayes_raters.data.ratings import Ratings
 
 
@@ -47,6 +47,6 @@ def to_tree(groups: Mapping[str, Group], data: Ratings) -> xr.DataTree:
     }
     return xr.DataTree.from_dict(
         {name: xr.Dataset(*group) for name, group in groups.items() if group.variables}
-        | {"observed_data": xr.Dataset({"ratings": ("rating", data.label)}, rating)}
+        | {"observed_data": xr.Dataset({"ratings": ("rating", observed(data))}, rating)}
         | {"constant_data": xr.Dataset(ids, rating)}
     )

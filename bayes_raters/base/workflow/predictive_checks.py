@@ -4,6 +4,7 @@ Each function takes the ratings and their replicates, replicate × rating.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from bayes_raters.base.fit import summarise
 from bayes_raters.base.panels import panels_of
 from bayes_raters.base.scores import ratio
+from bayes_raters.base.workflow.groups import observed
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
@@ -20,23 +22,37 @@ MOST_RATERS, MOST_PAIRS = 500, 1_000
 
 
 def _check(
-    statistic: Callable[[Ints], Floats],
+    statistic: Callable[[Any], Floats],
     data: Ratings,
     replicates: np.ndarray,
     index: pd.Index,
     prob: float,
 ) -> pd.DataFrame:
     """The p value is two-sided, and counts ties as half."""
-    observed, expected = statistic(data.label), np.array([statistic(one) for one in replicates])
-    above = (1 + np.sign((expected - observed).round(12))).sum(axis=0) / 2
+    seen, expected = statistic(observed(data)), np.array([statistic(one) for one in replicates])
+    above = (1 + np.sign((expected - seen).round(12))).sum(axis=0) / 2
     p_value = (2 * np.minimum(above, len(expected) - above) + 1) / (len(expected) + 1)
-    columns = {"observed": observed, **summarise("expected", expected, prob), "p_value": p_value}
+    columns = {"observed": seen, **summarise("expected", expected, prob), "p_value": p_value}
     return pd.DataFrame(columns, index)
+
+
+def _moments(unit: Ints, values: Floats) -> Floats:
+    """The mean and the standard deviation of the values of each unit that has any."""
+    count = np.bincount(unit)
+    mean, square = (np.bincount(unit, values**k)[count > 0] / count[count > 0] for k in (1, 2))
+    return np.column_stack([mean, np.sqrt((square - mean**2).clip(0))])
 
 
 def label_shares(data: Ratings, replicates: np.ndarray, prob: float) -> pd.DataFrame:
     """How often each rater gives each label."""
     classes, active = len(data.labels), data.rater_counts > 0
+    if data.continuous:
+        index = pd.MultiIndex.from_product(
+            [data.raters[active], ["mean", "sd"]], names=["rater", "statistic"]
+        )
+        return _check(
+            lambda values: _moments(data.rater, values).ravel(), data, replicates, index, prob
+        )
 
     def statistic(label: Ints) -> Floats:
         counts = np.bincount(data.rater * classes + label, minlength=len(active) * classes)
@@ -51,6 +67,18 @@ def agreement(data: Ratings, replicates: np.ndarray, prob: float) -> pd.DataFram
     classes, size = len(data.labels), np.bincount(data.item)
     if size.max() < 2:
         raise InputError("No item has two ratings, so there is no agreement to check.")
+    if data.continuous:
+        return _check(
+            lambda values: np.quantile(
+                _moments(data.item, values)[size[size > 0] > 1, 1], [0.1, 0.5, 0.9]
+            ),
+            data,
+            replicates,
+            pd.Index(
+                [f"spread of an item, {p}th percentile" for p in (10, 50, 90)], name="statistic"
+            ),
+            prob,
+        )
 
     def statistic(label: Ints) -> Floats:
         votes = np.bincount(data.item * classes + label, minlength=len(size) * classes)
@@ -83,10 +111,9 @@ def dependence(data: Ratings, replicates: np.ndarray, prob: float) -> pd.DataFra
     one, other = (place[:, side] for side in raters)
     one, other = (one * other.sign()).tocoo(), (other * one.sign()).tocoo()
 
-    def statistic(label: Ints) -> Floats:
-        return (
-            np.bincount(one.col, label[one.data - 1] == label[other.data - 1]) / shared.data[kept]
-        )
+    def statistic(values: np.ndarray) -> Floats:
+        gap = np.abs(values[one.data - 1] - values[other.data - 1])
+        return np.bincount(one.col, gap if data.continuous else gap == 0) / shared.data[kept]
 
     index = pd.MultiIndex.from_arrays([data.raters[r] for r in raters], names=["rater", "other"])
     table = _check(statistic, data, replicates, index, prob)

@@ -57,11 +57,12 @@ class Coefficients:
         """Independent draws: first the scales, then the coefficients given those."""
         drawn, priors = cls.zeros(design, draws), design.priors
         for place, prior in zip(priors.learned, priors.scales.values(), strict=True):
-            drawn.scales[:, place] = prior.draw((draws,), rng)
+            drawn.scales[:, place] = prior.draw((draws,), rng) / priors.units[place]
         for term in design.terms:
             values = drawn[term]
             if term.name in priors.own:
-                values.flat = priors.own[term.name].draw((draws, values[0].size), rng)
+                unit = design.family.unit_of(term.predictor)
+                values.flat = priors.own[term.name].draw((draws, values[0].size), rng) / unit
             else:
                 values.T[:] = drawn.scale_of(term) * rng.standard_normal(values.T.shape)
         return drawn
@@ -97,7 +98,9 @@ class Coefficients:
     def named(self, rng: np.random.Generator | None = None) -> dict[str, np.ndarray]:
         """The main question's coefficients and the learned scales, as a fit reports them."""
         priors = self.design.priors
-        scales = dict(zip(priors.scales, self.scales.T[priors.learned], strict=True))
+        scales = dict(
+            zip(priors.scales, (self.scales * priors.units).T[priors.learned], strict=True)
+        )
         return report(self.design, self.totals(rng)) | scales
 
 
@@ -120,7 +123,9 @@ def report(design: Design, totals: Mapping[str, np.ndarray]) -> dict[str, np.nda
 def given_scales(design: Design) -> dict[str, float]:
     """The scales that are fixed, which a posterior leaves out since ArviZ cannot summarise them."""
     names = {term.scale for term in design.terms} - design.priors.scales.keys()
-    values = zip(design.priors.names, design.priors.values.tolist(), strict=True)
+    values = zip(
+        design.priors.names, (design.priors.values * design.priors.units).tolist(), strict=True
+    )
     return {name: value for name, value in values if name in names}
 
 

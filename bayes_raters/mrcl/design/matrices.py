@@ -75,7 +75,12 @@ class Design:
         """The regression of the training ratings, under the priors that are `given`."""
         data, family = regression.data, regression.family
         for name, other in data.related.items():
-            if len(other.labels) != len(data.labels):
+            if data.continuous != other.continuous:
+                raise InputError(
+                    f"Of the main question and {name!r}, one has scores and the other labels. "
+                    "Read both with the same label type, or fit them apart."
+                )
+            if len(other.labels) != len(data.labels) and not data.continuous:
                 raise InputError(
                     f"The related question {name!r} has {len(other.labels)} labels and the main "
                     f"one {len(data.labels)}. Recode them to the same number, or fit them apart."
@@ -87,7 +92,7 @@ class Design:
 
         terms, columns = [], {}
         shapes: dict[str, tuple[int, ...]] = {}
-        for term in terms_of(family):
+        for term in terms_of(family.parameters):
             if term.sloped and not x.shape[1]:
                 continue
             if term.level == "rater":
@@ -110,7 +115,7 @@ class Design:
             start += len(question.rated)
         rater = np.concatenate([n * len(data.raters) + q.rater for n, q in enumerate(questions)])
         design = cls(
-            family, terms, Priors.of(terms, given, sizes), np.concatenate(item), rater,
+            family, terms, Priors.of(terms, given, sizes, family.unit), np.concatenate(item), rater,
             np.hstack([family.response(question) for question in questions]), np.ones(len(rater)),
             x, len(questions) * len(data.raters), columns, shapes,
         )  # fmt: skip
@@ -121,7 +126,7 @@ class Design:
         for term in self.own_priors:
             rows, prior = self.family.rows[term.predictor], self.priors.own[term.name]
             prior.require_size(term.name, prod(sizes[d] for d in term.dims) * len(np.r_[rows]))
-            if rows.start == 0 and self.family.scores < len(self.family.basis):
+            if term.in_score and self.family.scores < len(self.family.basis):
                 raise InputError(
                     f"The prior of {term.name} is {prior}, but with the {self.family.name} "
                     "likelihood its values sum to zero over the labels. Use Normal(0, sigma)."

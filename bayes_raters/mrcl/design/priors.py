@@ -29,6 +29,8 @@ class Priors:
     names, values
         The standard deviations, each named for its scale or else its term, and the value that it
         is fixed at or typically has. The first is `PINNED`.
+    units
+        What 1 is for each, in the values that a fit reports and that the distributions are of.
     place
         For each term, the position of its standard deviation.
     scales
@@ -40,23 +42,27 @@ class Priors:
 
     names: list[str]
     values: Floats
+    units: Floats
     place: dict[str, int]
     scales: dict[str, Distribution]
     own: dict[str, Distribution]
 
     @classmethod
     def of(
-        cls, terms: Iterable[Term], given: Mapping[str, Any], sizes: Mapping[str, int]
+        cls, terms: Iterable[Term], given: Mapping[str, Any], sizes: Mapping[str, int], unit: float
     ) -> Priors:
-        """From the user's priors by name, and the size of each dimension."""
-        values, place, scales, own = {"": PINNED}, {}, {}, {}
+        """From the user's priors by name, the size of each dimension, and the score's unit."""
+        values, units, place, scales, own = {"": PINNED}, {"": 1.0}, {}, {}, {}
         for term in terms:
             name, prior = _source(term, given)
+            units[name] = size = unit if term.in_score else 1.0
             if isinstance(prior, Scale):
-                width = prior.width / prod(sizes[dim] for dim in prior.per) ** 0.5
+                width = size * prior.width / prod(sizes[dim] for dim in prior.per) ** 0.5
                 scales[name], values[name] = Distribution("HalfNormal", (width,)), width
             elif isinstance(prior, str):
                 prior = _read(prior)
+                if name not in given and size != 1:
+                    prior = Distribution(prior.family, tuple(size * p for p in prior.parameters))
                 values[name] = prior.typical
                 if name != term.name:
                     scales[name] = prior
@@ -65,17 +71,24 @@ class Priors:
             else:
                 values[name] = prior
             place[term.name] = list(values).index(name)
-        return cls(list(values), np.array(list(values.values()), float), place, scales, own)
+        stated, each = (np.array(list(d.values()), float) for d in (values, units))
+        return cls(list(values), stated / each, each, place, scales, own)
 
     @cached_property
     def learned(self) -> Ints:
         """The positions of the `scales`."""
         return np.array([self.names.index(name) for name in self.scales], np.intp)
 
+    def kernel(self, name: str) -> Floats:
+        """The `Kernel` of one of the `scales` or of an `own` prior, in the solver's units."""
+        kernel = (self.scales | self.own)[name].kernel.copy()
+        kernel[:2] /= self.units[self.names.index(name)]
+        return kernel
+
     @cached_property
     def kernels(self) -> Floats:
-        """The `Kernel` of each of the `scales`, as columns."""
-        return np.reshape([prior.kernel for prior in self.scales.values()], (-1, 9)).T
+        """Those of the `scales`, as columns."""
+        return np.reshape([self.kernel(name) for name in self.scales], (-1, 9)).T
 
     def gradient(self, values: Floats) -> tuple[Floats, Floats]:
         """In the log of each learned scale: the log prior's gradient, and minus its derivative."""
@@ -87,7 +100,7 @@ class Priors:
         """The prior of a term's coefficients, unless it depends on a learned scale."""
         if term.name in self.own or self.place[term.name] in self.learned:
             return self.own.get(term.name)
-        return Distribution("Normal", (0, self.values[self.place[term.name]]))
+        return Distribution("Normal", (0, (self.values * self.units)[self.place[term.name]]))
 
 
 def _source(term: Term, given: Mapping[str, Any]) -> tuple[str, Any]:

@@ -20,12 +20,12 @@ from bayes_raters.base.panels import (
     team_shares,
 )
 from bayes_raters.common.arrays import Floats, Ints
-from bayes_raters.common.errors import InputError
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.features import Features, learn_attributes
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.design.columns import Columns
+from bayes_raters.mrcl.design.drift import by_rater, progress, times_of
 from bayes_raters.mrcl.families import Family, choose_family
 
 
@@ -43,6 +43,8 @@ class Regression:
     attributes: Encoder | None
     item_effect: bool
     teams: csr_array | None
+    covariates: Encoder | None
+    drift: bool | str
 
     @classmethod
     def learn(
@@ -53,14 +55,10 @@ class Regression:
         item_effect: bool = False,
         curves: bool = False,
         robust: bool = False,
+        drift: bool | str = False,
     ) -> Regression:
         """Learn the rules from the items and raters that have ratings."""
-        if not data.item_table.has_features:
-            raise InputError(
-                "MRCL needs item features. Give an items table with feature or text columns "
-                "(items=, --items), or use Dawid-Skene, which needs none."
-            )
-        family, rows = choose_family(likelihood, data), data.rated
+        family, rows = choose_family(likelihood, data, bool(drift)), data.rated
         if data.related:
             rows = np.unique(np.concatenate([q.rated for q in (data, *data.related.values())]))
         encoder = None
@@ -69,14 +67,20 @@ class Regression:
             encoder = replace(encoder, level_size=1.0)  # So that a coefficient is a level's effect.
         features = Features.learn(_items(data, rows), robust, curves and item_effect, item_effect)
         teams = _teams(data) if item_effect else None
-        return cls(data, family, features, encoder, item_effect, teams)
+        return cls(data, family, features, encoder, item_effect, teams, _covariates(data), drift)
 
     @classmethod
     def restore(cls, state: Mapping[str, Any], data: Ratings) -> Regression:
         """The inverse of `state`."""
-        attributes = state["attributes"] and Encoder(**state["attributes"])
-        features, family = Features.restore(state["features"]), choose_family(state["family"], data)
-        return cls(data, family, features, attributes, state["item_effect"], state["teams"])
+        attributes, covariates = (
+            state[n] and Encoder(**state[n]) for n in ("attributes", "covariates")
+        )
+        family = choose_family(state["family"], data, bool(drift := state["drift"]))
+        features, plain = (
+            Features.restore(state["features"]),
+            (state["item_effect"], state["teams"]),
+        )
+        return cls(data, family, features, attributes, *plain, covariates, drift)
 
     def state(self) -> dict[str, Any]:
         """Arrays and plain values, for saving."""
@@ -86,6 +90,8 @@ class Regression:
             "attributes": self.attributes and vars(self.attributes),
             "item_effect": self.item_effect,
             "teams": self.teams,
+            "covariates": self.covariates and vars(self.covariates),
+            "drift": self.drift,
         }
 
     @cached_property
@@ -97,6 +103,7 @@ class Regression:
             "rater": data.raters,
             "feature": features.names,
             "attribute": self.attributes.dense_names if self.attributes else [],
+            "covariate": self.covariates.dense_names if self.covariates else [],
             "word": features.encoder.sparse_names,
             "group": [] if features.groups is None else features.groups.index,
             "question": ["main", *data.related],
@@ -184,6 +191,26 @@ class Inputs:
         return Columns(nothing, unseen=np.ones(size), shares=shares, fresh=False)
 
     @property
+    def covariates(self) -> Columns | None:
+        """Those of each rating. Without them, a rating is given under average conditions."""
+        encoder, table = self.regression.covariates, self.ratings and self.ratings.rating_table
+        if encoder is None or not isinstance(table, pd.DataFrame) or self.question:
+            return None
+        return Columns(encoder.dense(Items(table)), contrasts=encoder.contrasts())
+
+    @cached_property
+    def drift(self) -> csr_array | None:
+        """Smooth functions of time for each rater. New ratings with no time come last."""
+        training, column, data = self.regression.data, self.regression.drift, self.ratings
+        if not column or data is None or self.question:
+            return None
+        known, times = times_of(training, column), times_of(data, column)
+        if known is None or times is None:
+            known = np.arange(len(training), dtype=float) if known is None else known
+            times = known if self.question == 0 else np.full(len(data), np.inf)
+        return by_rater(data, progress(training, known, data, times))
+
+    @property
     def everyone(self) -> Floats:
         """A 1 for each rater."""
         return np.ones(len(self.regression.data.raters))
@@ -199,6 +226,16 @@ class Inputs:
         """For each rater, a mark for this question among the related ones."""
         count = 1 + len(self.regression.data.related)
         return np.outer(self.everyone, np.arange(count) == self.question) if count > 1 else None
+
+
+def _covariates(data: Ratings) -> Encoder | None:
+    """A number counts in standard deviations or, if it has two values, from one to the other."""
+    if (table := data.rating_table) is None:
+        return None
+    encoder = Encoder.learn(Items(table), robust=False)
+    numbers = table[encoder.numeric].astype(float)
+    steps = np.where(numbers.nunique() == 2, numbers.max() - numbers.min(), encoder.sd)
+    return replace(encoder, sd=steps, level_size=1.0)
 
 
 def _teams(data: Ratings) -> csr_array | None:

@@ -17,10 +17,10 @@ import pandas as pd
 
 from bayes_raters.base.nuts.algebra import log
 from bayes_raters.common.arrays import Floats
-from bayes_raters.common.errors import InputError
+from bayes_raters.common.errors import InputError, setting
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.data.simulate import draw_labels
-from bayes_raters.mrcl.terms import SCORE
+from bayes_raters.mrcl.terms import BIAS, SCORE, Scale
 
 FAMILIES: dict[str, type[Family]] = {}
 
@@ -30,8 +30,10 @@ class Parameter(NamedTuple):
 
     name: str
     dims: tuple[str, ...]
-    mean: str
+    mean: str | None
     width: float
+    attributes: Scale | None = None
+    """The scale of attributes' effects on it, if that is not one of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +41,13 @@ class Family(ABC):
     """How a rating follows from its linear predictors: the scores, then the `parameters`.
 
     The three static methods run as NumPy in the solver and are compiled by Numba for the sampler.
-    So they may use only what both understand, and `exp`, `log` and `ndtr` of a vector.
+    So they may use only what both understand, `exp`, `log` and `ndtr` of a vector, and functions
+    of that kind in the family's own file.
     """
 
     labels: pd.Index
+    unit: float = 1.0
+    """What a score of 1 is in the values that a fit reports, and in the user's priors."""
 
     name: ClassVar[str]
     equation: ClassVar[str]
@@ -52,6 +57,10 @@ class Family(ABC):
     most_labels: ClassVar[int] = 50
     canonical: ClassVar[bool] = False
     """Whether the link is the canonical one, under which Fisher scoring is Newton's method."""
+    gain: ClassVar[bool] = False
+    """Whether each rater always has a discrimination."""
+    averaged: ClassVar[bool] = False
+    """Whether a parameter sets a rating's precision, so that a joint mode would overfit it."""
     noise: ClassVar[float] = np.pi**2 / 3
     """The variance of the latent noise that is added to each score."""
 
@@ -62,10 +71,12 @@ class Family(ABC):
     @classmethod
     def of(cls, data: Ratings) -> Self:
         """The family for these ratings, if it suits them."""
+        data.require_classes(f"The {cls.name} likelihood")
         if len(data.labels) > cls.most_labels:
             raise InputError(
                 f"There are {len(data.labels)} labels, and MRCL's {cls.name} likelihood takes up "
-                f"to {cls.most_labels}. Merge rare labels, or choose another likelihood."
+                f"to {cls.most_labels}. Merge rare labels, or read scores with "
+                f"{setting(label_type='continuous')}."
             )
         return cls(data.labels)
 
@@ -93,6 +104,14 @@ class Family(ABC):
         """B, rating × predictor × row of `y`, such that BBᵀ is a rating's Fisher information."""
 
     @abstractmethod
+    def mean(self, eta: Floats) -> Floats:
+        """Each label's probability, or in one row the expected rating."""
+
+    @abstractmethod
+    def residuals(self, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Each rating's squared residual, and the expectation of that."""
+
+    @abstractmethod
     def draw(self, eta: Floats, rng: np.random.Generator) -> np.ndarray:
         """Random ratings."""
 
@@ -112,6 +131,10 @@ class Family(ABC):
         """The log probability of each rating, as models are compared on it."""
         return self.log_probability(self.inverse_link(eta), y)
 
+    def noise_variance(self, parameters: Floats) -> Floats:
+        """`noise` for each rater, given their parameters along the last axis."""
+        return np.full(parameters.shape[:-1], self.noise)
+
     @cached_property
     def basis(self) -> Floats:
         """Orthonormal columns that turn scores into the values reported: one, or one a label."""
@@ -122,7 +145,7 @@ class Family(ABC):
         """How many scores a rating has."""
         return self.basis.shape[1]
 
-    @property
+    @cached_property
     def coords(self) -> dict[str, pd.Index]:
         """The names along the dimensions of the scores and the parameters."""
         return {"label": self.labels}
@@ -139,22 +162,31 @@ class Family(ABC):
         ends = list(accumulate([0, self.scores, *widths]))
         return dict(zip(self.dims, map(slice, ends, ends[1:]), strict=False))
 
+    @property
+    def bias(self) -> slice:
+        """Where the raters' intercepts lie in `eta`."""
+        return self.rows.get(BIAS, self.rows[SCORE])
+
     @cached_property
     def predictors(self) -> int:
         """How many rows `eta` has."""
         return max(rows.stop for rows in self.rows.values())
 
+    def unit_of(self, predictor: str) -> float:
+        """`unit` for the score, and 1 for a parameter."""
+        return self.unit if predictor in (SCORE, BIAS) else 1.0
+
     def reported(self, values: np.ndarray, predictor: str = SCORE) -> np.ndarray:
         """Coefficients whose last axis runs over a predictor's rows, as a fit reports them."""
         if not self.dims[predictor]:
-            return values[..., 0]
-        return values @ self.basis.T.astype(values.dtype) if predictor == SCORE else values
+            return values[..., 0] if self.unit_of(predictor) == 1 else self.unit * values[..., 0]
+        return values @ self.basis.T.astype(values.dtype) if predictor in (SCORE, BIAS) else values
 
     def in_rows(self, values: np.ndarray, predictor: str = SCORE) -> np.ndarray:
         """The inverse of `reported`."""
         if not self.dims[predictor]:
-            return values[..., None]
-        return values @ self.basis.astype(values.dtype) if predictor == SCORE else values
+            return (values if self.unit_of(predictor) == 1 else values / self.unit)[..., None]
+        return values @ self.basis.astype(values.dtype) if predictor in (SCORE, BIAS) else values
 
 
 class Categorical(Family):
@@ -163,9 +195,12 @@ class Categorical(Family):
     def response(self, data: Ratings) -> Floats:
         return (data.label == np.arange(len(self.labels))[:, None]).astype(float)
 
-    def probabilities(self, eta: Floats) -> Floats:
-        """Each label's probability."""
+    def mean(self, eta: Floats) -> Floats:
         return self.inverse_link(eta)
+
+    def residuals(self, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
+        p = self.mean(eta)
+        return np.square(y - p).sum(axis=0), np.sum(p * (1 - p), axis=0)
 
     @staticmethod
     def log_probability(p: Floats, y: Floats) -> Floats:
@@ -175,7 +210,7 @@ class Categorical(Family):
         return log(chosen)
 
     def log_predictive(self, eta: Floats, y: Floats) -> Floats:
-        return Categorical.log_probability(self.probabilities(eta), y)
+        return Categorical.log_probability(self.mean(eta), y)
 
     def root(self, eta: Floats, p: Floats) -> Floats:
         root = np.empty((len(p), *eta.shape))
@@ -186,4 +221,4 @@ class Categorical(Family):
         return root.T
 
     def draw(self, eta: Floats, rng: np.random.Generator) -> np.ndarray:
-        return draw_labels(self.probabilities(eta), rng)
+        return draw_labels(self.mean(eta), rng)

@@ -26,7 +26,7 @@ class OneVsAll(Categorical):
     def inverse_link(eta: Floats) -> Floats:
         return (1.0 / (1.0 + exp(-eta.ravel()))).reshape(eta.shape)
 
-    def probabilities(self, eta: Floats) -> Floats:
+    def mean(self, eta: Floats) -> Floats:
         alone = self.inverse_link(eta)
         return alone / alone.sum(axis=0)
 

@@ -1,5 +1,6 @@
 """Ordered labels."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.families.family import Categorical, Parameter
+from bayes_raters.mrcl.terms import ATTRIBUTE_INTERCEPT
 
 
 class Ordinal(Categorical):
@@ -21,7 +23,7 @@ class Ordinal(Categorical):
 
     name = "ordinal"
     equation = "P(label ≤ k) = sigmoid(cut[rater, k] − score), cuts exp(spacing) apart"
-    parameters = (Parameter("spacing", ("inner_label",), "Normal(0, 1)", 0.5),)
+    parameters = (Parameter("spacing", ("inner_label",), "Normal(0, 1)", 0.5, ATTRIBUTE_INTERCEPT),)
     binary_case = "logistic"
 
     @classmethod
@@ -33,7 +35,7 @@ class Ordinal(Categorical):
             )
         return super().of(data)
 
-    @property
+    @cached_property
     def coords(self) -> dict[str, pd.Index]:
         return {"label": self.labels, "inner_label": self.labels[1:-1]}
 
@@ -71,6 +73,10 @@ class Ordinal(Categorical):
             own = y[k] / (exp(width) - 1.0 + 1e-300)
             np.multiply(width, in_cuts * (k / cuts) - gradient[k] + own, gradient[k])
         return gradient
+
+    def residuals(self, eta: Floats, y: Floats) -> tuple[Floats, Floats]:
+        p, grade = self.mean(eta), np.arange(len(y))
+        return (grade @ (y - p)) ** 2, grade**2 @ p - (grade @ p) ** 2
 
     def in_pymc(self, y: Floats, score: Any, **parameters: Any) -> tuple[Any, np.ndarray]:
         import pymc as pm

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -12,7 +14,7 @@ from bayes_raters.mrcl.design.coefficients import Coefficients
 from bayes_raters.mrcl.design.matrices import Design
 from bayes_raters.mrcl.nuts.density import Target, couplings, density_for, unfold
 from bayes_raters.mrcl.nuts.layout import Layout
-from bayes_raters.mrcl.optimize.marginal_likelihood import MarginalLikelihood
+from bayes_raters.mrcl.optimize.marginal_likelihood import marginal_of
 from bayes_raters.mrcl.optimize.newton import Problem
 
 
@@ -20,7 +22,7 @@ class Coordinates:
     """The `density`, the position of the mode, and the way from positions to coefficients."""
 
     def __init__(self, design: Design) -> None:
-        pilot = MarginalLikelihood(Problem(design)).best()
+        pilot = marginal_of(Problem(design)).best()
         self.design, mode, priors, rows = design, pilot.mode, design.priors, design.family.rows
         curvature = np.diagonal(mode.information, axis1=1, axis2=2)[mode.problem.slots.of_rating]
         # Averaged over the posterior, the likelihood is flatter than at the mode: the more so,
@@ -44,12 +46,13 @@ class Coordinates:
         self.start = np.zeros(self.offsets[-1])
         self.start[: len(unit)] = scales / unit + np.log(-np.expm1(-scales / unit))
         own, own_scale, kernels = self._own_priors()
+        inner: Any = getattr(design.family, "inner", design.family)
         target = Target(
             design.y[:, self.of_row[0].order], np.array([r.address for r in self._records]),
             self.offsets, priors.values, priors.learned, unit, own, own_scale,
-            np.vstack([priors.kernels.T, *kernels]),
+            np.vstack([priors.kernels.T, *kernels]), inner.scores * (inner is not design.family),
         )  # fmt: skip
-        self.density = Density(density_for(type(design.family)), Record(target), loops=True)
+        self.density = Density(density_for(type(inner)), Record(target), loops=True)
 
     def _flatten(self, point: Coefficients) -> list[Floats]:
         return [
@@ -63,7 +66,7 @@ class Coordinates:
         priors, point = self.design.priors, Coefficients.zeros(self.design, 1)
         rows, scales, kernels = [np.empty((0, len(self.start)))], [], []
         for term in self.design.own_priors:
-            kernel = priors.own[term.name].kernel
+            kernel = priors.kernel(term.name)
             for entry in range(size := point[term].size):
                 point[term].flat[entry] = 1
                 rows.append(np.concatenate([0 * priors.learned, *self._flatten(point)]))

@@ -10,9 +10,12 @@ centred where they are strong. The approximation only sets coordinates. The dens
 but for features being rounded to single precision so that they fit in the processor's cache.
 """
 
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
+from inspect import isfunction
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numba
@@ -23,10 +26,11 @@ from scipy.sparse import csr_array
 from bayes_raters.base.nuts.algebra import Index, Matrix, Vector
 from bayes_raters.base.nuts.compiled import OPTIONS, kernel
 from bayes_raters.base.nuts.sampler import status
-from bayes_raters.base.nuts.structs import loader
+from bayes_raters.base.nuts.structs import allow_compiling, loader
 from bayes_raters.base.nuts.vectors import add, add_up, dot, sparse_combine, sparse_project, sum_log
 from bayes_raters.base.workflow.distributions import log_kernel
 from bayes_raters.mrcl.families import Family
+from bayes_raters.mrcl.families.discrimination import amplify, through_gain
 from bayes_raters.mrcl.nuts.levels import Predictor, ascend, descend
 
 
@@ -43,6 +47,8 @@ class Target(NamedTuple):
         The map from θ to the coefficients with a prior of their own, and the s of each.
     kernels
         A row for the prior of each learned scale, and then of each of those coefficients.
+    amplified
+        How many scores a discrimination multiplies, or 0 if there is none.
     """
 
     y: Matrix
@@ -54,9 +60,11 @@ class Target(NamedTuple):
     own: csr_array
     own_scale: Vector
     kernels: Matrix
+    amplified: int
 
 
 _target, _predictor = loader(Target), loader(Predictor)
+_amplify, _through_gain = kernel(amplify), kernel(through_gain)
 
 # Rows of the workspace, each with an entry per coefficient. BY is the likelihood's gradient.
 S, N, V, ROOT, C, T, THETA, BY, WORK_ROWS = range(9)
@@ -171,20 +179,29 @@ def couplings(address: int, theta: Vector) -> Vector:
 @cache
 def density_for(family: type[Family]) -> Callable[..., int]:
     """The function that the sampler calls, for one family."""
-    functions = family.inverse_link, family.log_probability, family.gradient
+    functions: tuple[Any, ...] = family.inverse_link, family.log_probability, family.gradient
     inverse_link, log_probability, by_predictors = map(register_jitable(**OPTIONS), functions)
+    allow_compiling(module := sys.modules[family.__module__])
     # Numba's cache is keyed by what a function closes over, so a changed family compiles anew.
-    version = zlib.crc32(
-        repr([(f.__code__.co_code, f.__code__.co_consts) for f in functions]).encode()
-    )
+    helpers = [
+        f for f in vars(module).values() if isfunction(f) and f.__module__ == module.__name__
+    ]
+    version = zlib.crc32(repr([_code(f.__code__) for f in (*functions, *helpers)]).encode())
 
     def density(size: int, position: Any, gradient: Any, value: Any, address: Any) -> int:
         x, by_x = numba.carray(position, size), numba.carray(gradient, size)
         target = _target(address)
         scales, work, eta = _forward(target, x)
-        p = inverse_link(eta)
-        value[0] = add_up(log_probability(p, target.y))
-        value[0] += _backward(target, x, scales, work, by_predictors(eta, p, target.y), by_x)
+        own = _amplify(eta, target.amplified) if target.amplified else eta
+        p = inverse_link(own)
+        value[0], by_eta = add_up(log_probability(p, target.y)), by_predictors(own, p, target.y)
+        if target.amplified:
+            by_eta = _through_gain(by_eta, eta, target.amplified)
+        value[0] += _backward(target, x, scales, work, by_eta, by_x)
         return status(value[0], by_x) + 0 * version
 
     return density
+
+
+def _code(code: CodeType) -> Any:
+    return code.co_code, [_code(c) if isinstance(c, CodeType) else c for c in code.co_consts]

@@ -14,7 +14,7 @@ import numpy as np
 from bayes_raters.common.arrays import Floats
 from bayes_raters.mrcl.design.coefficients import Coefficients
 from bayes_raters.mrcl.design.matrices import Design
-from bayes_raters.mrcl.optimize.marginal_likelihood import Estimate, MarginalLikelihood
+from bayes_raters.mrcl.optimize.marginal_likelihood import Estimate, MarginalLikelihood, marginal_of
 from bayes_raters.mrcl.optimize.newton import Point, Problem, find_mode
 from bayes_raters.mrcl.optimize.quadrature import ItemIntegrals
 from bayes_raters.mrcl.optimize.scale_posterior import draw_steps
@@ -35,7 +35,8 @@ class Variational(MarginalLikelihood):
         scales, guesses = known.scales_at(step), (known.mode.theta, known.guess(step))
         point = known.mode.problem.best_of(scales, *guesses)
         spread = self.problem.forward(_deviations(point, *self._perturbation, 0.03)).T
-        return find_mode(self.problem.averaged([*spread, *-spread]), scales, 1e-6, point.theta)
+        nodes = [(0.5 / len(spread), gap) for gap in (*spread, *-spread)]
+        return find_mode(self.problem.averaged(nodes), scales, 1e-6, point.theta)
 
     def near(self, known: Estimate, step: Floats) -> Estimate:
         there, design = self.of(self.settle(known, step), known.solved), self.problem.design
@@ -65,7 +66,7 @@ def approximate_posterior(
     size, learned = len(design.item) * design.family.predictors, design.priors.learned
     batches, each = (30, 28) if size < _SMALL else (10, 30)
     bound = Variational(Problem(design), int(np.clip(2 * _SMALL // size, 3, 12)), rng)
-    centre = bound.near(bound.at(scales), np.zeros(len(learned)))
+    centre = bound.near(marginal_of(bound.problem).at(scales), np.zeros(len(learned)))
     steps = np.zeros((batches, each, 0))
     if len(learned):
         centre = bound.climb(centre)
@@ -86,7 +87,7 @@ def normal_draws(point: Point, count: int, rng: np.random.Generator) -> Coeffici
 
 
 def _noise(problem: Problem, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    shape = problem.slots.size, len(problem.y), count
+    shape = problem.slots.size, problem.root_width, count
     return rng.standard_normal(shape), rng.standard_normal((len(problem.scale), count))
 
 

@@ -20,6 +20,7 @@ import numpy as np
 from bayes_raters.common.arrays import Floats, ranks
 from bayes_raters.mrcl.optimize.fingerprints import fingerprints
 from bayes_raters.mrcl.optimize.newton import Point, Problem, find_mode
+from bayes_raters.mrcl.terms import SCORE
 
 _GAP = 1e-9
 _MAX_ROUNDS = 40
@@ -34,9 +35,8 @@ class Estimate:
     ----------
     gradient, information
         Its gradient and its curvature.
-    freedom, fitted
-        For each scale, the effective number of its coefficients, and their sum of squares over
-        its own square. The marginal likelihood is highest about where the two are equal.
+    freedom, leverage
+        The effective number of coefficients under each learned scale, and in each predictor.
     solved
         H⁻¹ times the probes, then half the derivative of θ in each log scale.
     """
@@ -45,7 +45,7 @@ class Estimate:
     gradient: Floats
     information: Floats
     freedom: Floats
-    fitted: Floats
+    leverage: Floats
     solved: Floats
 
     def scales_at(self, step: Floats) -> Floats:
@@ -83,15 +83,19 @@ class MarginalLikelihood:
         responses, shifts = solved[:, :count], 2 * solved[:, count:]
 
         fitted = mode.theta @ shrinkage
-        freedom = np.einsum("ij,ij->i", probes, responses) @ self._member / count
+        each, leverage = np.einsum("ij,ij->i", probes, responses) / count, np.zeros(len(mode.eta))
+        for block, at in self.problem.blocks.items():
+            leverage[block.rows] += each[at].sum() / len(leverage[block.rows])
+        freedom = each @ self._member
         prior_gradient, prior_curvature = self.priors.gradient(mode.scales)
         gradient = fitted - freedom + prior_gradient
         if not mode.problem.spread:  # An averaged loss allows for the skew already.
-            leverage = self.problem.forward(responses) @ self._noise.mT / count
-            gradient -= _skew(mode, leverage) @ shifts
+            gradient -= (
+                _skew(mode, self.problem.forward(responses) @ self._noise.mT / count) @ shifts
+            )
         information = np.diag(2 * fitted + prior_curvature.clip(2)) - shrinkage.T @ shifts
         information = (information + information.T) / 2
-        return Estimate(mode, gradient, information, freedom, fitted, solved)
+        return Estimate(mode, gradient, information, freedom, leverage, solved)
 
     def climb(self, here: Estimate) -> Estimate:
         """Go to the best scales by a quasi-Newton method."""
@@ -109,13 +113,76 @@ class MarginalLikelihood:
         start = self.priors.values.copy()
         start[self.priors.learned] /= 2
         here = self.climb(self.at(start))
-        return replace(here, mode=find_mode(self.problem, here.mode.scales, _GAP, here.mode.theta))
+        return replace(
+            here, mode=find_mode(here.mode.problem, here.mode.scales, _GAP, here.mode.theta)
+        )
+
+
+class Averaged(MarginalLikelihood):
+    """For families in which a parameter sets a rating's precision.
+
+    A joint mode would fit a rater's ratings ever more closely, and take them to be ever more
+    precise. So the loss is averaged over the uncertainty of the scores, as in variational EM.
+    That is each item's own, and a part common to all that makes up the scores' total leverage.
+    """
+
+    def at(self, scales: Floats) -> Estimate:
+        first = self.of(self._settle(self.problem.best_of(scales), None))
+        return self.near(first, 0 * first.gradient)
+
+    def near(self, known: Estimate, step: Floats) -> Estimate:
+        scales, guesses = known.scales_at(step), (known.mode.theta, known.guess(step))
+        return self.of(
+            self._settle(known.mode.problem.best_of(scales, *guesses), known), known.solved
+        )
+
+    def _own_variance(self, point: Point) -> Floats:
+        """Of each slot's item effect, given all else."""
+        if (term := self.problem.design.item_effects) is None:
+            return np.zeros(self.problem.slots.size)
+        return (
+            point.item_sd(point.scales[self.priors.place[term.name]])[self.problem.slots.item] ** 2
+        )
+
+    def _settle(self, point: Point, known: Estimate | None) -> Point:
+        """Alternate between the variances and the mode, until they agree."""
+        family, before = self.problem.family, np.full(1, np.inf)
+        score, bias, share, common, of_bias = family.rows[SCORE], family.bias, 1.0, 0.0, 0.0
+        if known:
+            curvature = known.mode.curvature(score)
+            own, total = curvature @ self._own_variance(known.mode), known.leverage[score].mean()
+            share, common = (
+                np.clip(total / (own + 1e-12), 0, 1),
+                max(total - own, 0) / curvature.sum(),
+            )
+            of_bias = (
+                (bias != score)
+                * max(known.leverage[bias].mean(), 0)
+                / known.mode.curvature(bias).sum()
+            )
+        for _ in range(_MAX_ROUNDS):
+            variance = share * self._own_variance(point) + common + 1e-12
+            if np.abs(variance / before - 1).mean() < 0.02:
+                break
+            before, spread = variance, []
+            for k in range(family.scores):  # The sigma points of the unscented transform.
+                gap = np.zeros(point.eta.shape)
+                gap[k] = np.sqrt(family.scores * variance)
+                gap[bias.start + k] += np.sqrt(family.scores * of_bias) * self._noise[:, 0, 0]
+                spread += [(0.5 / family.scores, gap), (0.5 / family.scores, -gap)]
+            point = find_mode(self.problem.averaged(spread), point.scales, 1e-6, point.theta)
+        return point
+
+
+def marginal_of(problem: Problem) -> MarginalLikelihood:
+    """The kind that suits the problem's family."""
+    return (Averaged if problem.family.averaged else MarginalLikelihood)(problem)
 
 
 def best_mode(problem: Problem) -> Point:
     """The mode at the scales that were given, and the best values of the others."""
-    if problem.design.priors.scales:
-        return MarginalLikelihood(problem).best().mode
+    if problem.design.priors.scales or problem.family.averaged:
+        return marginal_of(problem).best().mode
     return find_mode(problem, problem.design.priors.values, _GAP)
 
 
@@ -162,6 +229,8 @@ def _probes(problem: Problem) -> Floats:
     design = problem.design
     count = int(np.clip(100_000 // (len(design.item) * design.family.scores), 2, 32))
     item, rater, label = map(ranks, fingerprints(design))
-    key = (rater[design.rater] * len(item) + item[design.item]) * len(label) + label @ design.y
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(key), len(label), count))
-    return problem.slots.fill(signs[ranks(key)][:, label])
+    key = rater[design.rater] * len(item) + item[design.item]
+    order = np.argsort(np.lexsort(((1 + label) @ design.y, key)))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(key), problem.root_width, count))
+    columns = np.arange(problem.root_width) if design.family.averaged else label
+    return problem.slots.fill(signs[order][:, columns])

@@ -12,15 +12,16 @@ import numpy as np
 
 from bayes_raters.base.nuts.diagnostics import ConvergenceWarning
 from bayes_raters.base.workflow.distributions import log_kernel
-from bayes_raters.common.arrays import Floats
+from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.mrcl.design.coefficients import Coefficients
 from bayes_raters.mrcl.design.matrices import Design
 from bayes_raters.mrcl.optimize.blocks import Block, ColumnBlock, Factor, RaterBlock, Slots
 from bayes_raters.mrcl.optimize.schur import Solve
-from bayes_raters.mrcl.terms import SCORE
+from bayes_raters.mrcl.terms import GAIN, SCORE, Term
 
 _MAX_STEPS = 200
 _MAX_ITERATIONS = 500
+_FIRMLY = 100
 _SETTLED = 0.03
 """After a relative gain this small, the last factorisation still preconditions the next step."""
 
@@ -29,7 +30,7 @@ class Problem:
     """A design as a linear operator from coefficients to linear predictors, with its loss.
 
     `offset`, rating × predictor, is a known part of the predictors. The loss is averaged over the
-    deviations in `spread`, each predictor × slot, if there are any.
+    deviations in `spread`, each a mass and predictor × slot, if there are any.
     """
 
     def __init__(self, design: Design, offset: Floats | None = None) -> None:
@@ -48,16 +49,29 @@ class Problem:
         self.scale = np.concatenate([block.scale for block in blocks])
         self.weight, self.y = slots.fill(design.weight), slots.fill(design.y.T).T.copy()
         self.offset = 0.0 if offset is None else slots.fill(offset).T
-        self.spread: list[Floats] = []
+        self.spread: list[tuple[float, Floats]] = []
+        self.root_width = max(len(self.y), self.family.predictors)
         self.own_priors = []
         for term in design.own_priors:
-            places = self.coefficients(np.arange(ends[-1])[:, None], design.priors.values)[term]
-            self.own_priors.append((places.ravel(), design.priors.own[term.name].kernel))
+            self.own_priors.append((self._places(term), design.priors.kernel(term.name)))
+        # The ratings cannot tell larger gains from larger item scores, so the least error of an
+        # approximation would carry both away. The gains' mean is held at its prior's, which is 0.
+        self.centred = [self._places(term) for term in design.at(GAIN, "rater")]
 
-    def averaged(self, spread: list[Floats]) -> Problem:
+    def _places(self, term: Term) -> Ints:
+        every = np.arange(len(self.scale))[:, None]
+        return self.coefficients(every, self.design.priors.values)[term].ravel()
+
+    def centring(self, theta: Floats, precision: Floats, total: Floats) -> Floats:
+        """`total`, plus the gradient at `theta` of the penalty that holds the gains' mean."""
+        for at in self.centred:
+            total[at] += _FIRMLY * precision[at[0]] * theta[at].mean(axis=0)
+        return total
+
+    def averaged(self, spread: list[tuple[float, Floats]]) -> Problem:
         """The same problem, with this `spread`."""
         problem = copy(self)
-        problem.spread, problem.weight = spread, self.slots.fill(self.design.weight) / len(spread)
+        problem.spread = spread
         return problem
 
     def forward(self, theta: Floats, information: Floats | None = None) -> Floats:
@@ -92,12 +106,13 @@ class Problem:
         if eta is None:
             eta = self.forward(theta[:, None])[..., 0].T + self.offset
         family, precision = self.family, (scales**-2.0)[self.scale]
-        nodes = [
-            (at, family.inverse_link(at)) for at in [eta + gap for gap in self.spread] or [eta]
+        moved = [(mass * self.weight, eta + gap) for mass, gap in self.spread] or [
+            (self.weight, eta)
         ]
-        shrinkage = precision * theta
+        nodes = [(weight, at, family.inverse_link(at)) for weight, at in moved]
+        shrinkage = self.centring(theta, precision, precision * theta)
         objective = shrinkage @ theta / 2
-        objective -= sum(self.weight @ family.log_probability(p, self.y) for _, p in nodes)
+        objective -= sum(weight @ family.log_probability(p, self.y) for weight, _, p in nodes)
         for at, kernel in self.own_priors:
             value, gradient = log_kernel(theta[at], kernel)
             objective -= shrinkage[at] @ theta[at] / 2 + value.sum()
@@ -122,7 +137,7 @@ class Point:
     """The penalised loss and its derivatives.
 
     `shrinkage` is the gradient of the penalty. `nodes` are the predictors that the loss is averaged
-    over, each with its inverse link.
+    over, each between its weight and its inverse link.
     """
 
     problem: Problem
@@ -131,7 +146,7 @@ class Point:
     shrinkage: Floats
     theta: Floats
     eta: Floats
-    nodes: list[tuple[Floats, Floats]]
+    nodes: list[tuple[Floats, Floats, Floats]]
     objective: float
 
     @property
@@ -142,19 +157,18 @@ class Point:
     def gradient(self) -> Floats:
         """The gradient of the objective."""
         problem = self.problem
-        in_eta = reduce(iadd, (problem.family.gradient(*node, problem.y) for node in self.nodes))
-        in_eta *= problem.weight
+        each = (w * problem.family.gradient(at, p, problem.y) for w, at, p in self.nodes)
+        in_eta = reduce(iadd, each)
         return self.shrinkage - problem.backward(in_eta.T[..., None])[:, 0]
 
     @cached_property
     def information(self) -> Floats:
         """Each slot's weighted Fisher information, slot × predictor × predictor."""
-        problem = self.problem
-        total = reduce(iadd, (problem.family.information(*node) for node in self.nodes))
-        return np.multiply(problem.weight[:, None, None], total, order="C")
+        each = (w[:, None, None] * self.problem.family.information(*at) for w, *at in self.nodes)
+        return np.ascontiguousarray(reduce(iadd, each))
 
     def through_root(self, noise: Floats) -> Floats:
-        """Gradients with the likelihood's covariance, from slot × row of y × batch noise."""
+        """Gradients with the likelihood's covariance, from slot × `root_width` × batch noise."""
         root = self.information_root()
         return self.problem.backward(root @ noise[:, : root.shape[2]])
 
@@ -180,7 +194,8 @@ class Point:
     def hessian_times(self, vectors: Floats) -> Floats:
         """The Hessian, never formed, times each column."""
         curved = self.problem.forward(vectors, self.information)
-        return self.problem.backward(curved) + self.precision[:, None] * vectors
+        total = self.problem.backward(curved) + self.precision[:, None] * vectors
+        return self.problem.centring(vectors, self.precision, total)
 
     @cached_property
     def factor(self) -> Factor:
@@ -234,7 +249,7 @@ def find_mode(problem: Problem, scales: Floats, gap: float = 1e-12, *guesses: Fl
     point = factored = problem.best_of(scales, *guesses)
     # Convergence is only linear where the information is not the Hessian itself.
     slowest = 0.0 if problem.family.canonical and not problem.own_priors else 0.1
-    remaining = 1.0
+    remaining, floor = 1.0, 1e-6 * problem.weight.sum()
     for _ in range(_MAX_STEPS):
         downhill = -point.gradient()[:, None]
         tolerance = min(0.1, max(np.sqrt(remaining), 0.1 * np.sqrt(gap / remaining)))
@@ -243,7 +258,7 @@ def find_mode(problem: Problem, scales: Floats, gap: float = 1e-12, *guesses: Fl
         else:
             step = conjugate_gradients(point, factored.factor.solve, downhill, tolerance)
         gain = _dots(downhill, step).item() / 2
-        remaining = gain / abs(point.objective) + 1e-300
+        remaining = gain / (abs(point.objective) + floor) + 1e-300
         point = _line_search(point, step, gain)
         # Once steps are small, what a step leaves is at most this part of what it gains.
         if remaining * max(slowest, tolerance**2, np.sqrt(remaining)) <= gap:

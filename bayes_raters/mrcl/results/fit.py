@@ -2,48 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
+from scipy.special import ndtri, softmax
 
-from bayes_raters.base.fit import INTERVAL, summarise
-from bayes_raters.base.model import require_count
-from bayes_raters.base.plurality import representatives, win_probability
-from bayes_raters.base.resources import one_blas_thread
-from bayes_raters.base.workflow.bayesian import BayesianFit
-from bayes_raters.base.workflow.distributions import Distribution
+from bayes_raters.base.fit import INTERVAL, summarise, tails
+from bayes_raters.base.model import require_choice, require_count
+from bayes_raters.base.plurality import representatives
 from bayes_raters.base.workflow.groups import Draws, thin
 from bayes_raters.common.arrays import Floats, Ints
-from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.data.items import Items
-from bayes_raters.mrcl.design.coefficients import Coefficients
-from bayes_raters.mrcl.design.matrices import Design
-from bayes_raters.mrcl.equations import terms_of
-from bayes_raters.mrcl.optimize.gaussian import approximate_posterior
-from bayes_raters.mrcl.results import new_rater, pointwise, variation
+from bayes_raters.data.ratings import Ratings
+from bayes_raters.mrcl.design.regression import Inputs
+from bayes_raters.mrcl.results import measures, new_rater, pointwise, variation
 from bayes_raters.mrcl.results.new_rater import NewRater
-from bayes_raters.mrcl.results.panel import Panel, Scored, terms_in
-from bayes_raters.mrcl.results.rater_fit import RaterFit, Subgroup, weight_sizes
+from bayes_raters.mrcl.results.panel import Panel, Scored, score_items, terms_in
+from bayes_raters.mrcl.results.posterior_fit import PosteriorFit
+from bayes_raters.mrcl.results.rater_fit import Subgroup, weight_sizes
 from bayes_raters.mrcl.results.true_class import true_class_proba
-from bayes_raters.mrcl.settings import Settings
+from bayes_raters.mrcl.terms import GAIN
 
-_INTERVAL_DRAWS = 4_000
-_INTERVAL_VALUES = 20_000_000
-"""A sampled fit's tables use up to so many draws, or for large fits about so many values."""
+_DRIFT_LEVEL = 0.98
+"""A rater is marked if either interval of this probability leaves out 0."""
 
 
-class MRCLFit(RaterFit, BayesianFit):
+class MRCLFit(PosteriorFit):
     """MRCL's mode or posterior. Both answer the same questions.
 
     Tables give posterior means, and intervals that hold `prob`. For a mode, these come from
     Laplace's approximation, which is computed on first use, and say that they are approximate.
     """
-
-    model: Settings
 
     @property
     def _sampling_weights(self) -> np.ndarray:
@@ -51,14 +45,14 @@ class MRCLFit(RaterFit, BayesianFit):
 
     def _on_panels(self, panel: Panel, weights: np.ndarray) -> tuple[Panel, Floats]:
         """The raters who may sit on a panel, and the chance of each."""
-        scores = panel.intercepts[..., : panel.family.scores].mean(axis=0)
+        scores = panel.biases.mean(axis=0)
         bias = scores[:, 0] if panel.family.scores == 1 else np.linalg.norm(scores, axis=1)
         raters, chance = representatives(weights, bias)
         return panel.take(raters), chance
 
     def _panel_proba(self, items: Scored, weights: np.ndarray) -> Floats:
         (panel, chance), size = self._on_panels(self._panel, weights), self.panel_size
-        proba = panel.expect(items, lambda p: win_probability(chance @ p, size)).T
+        proba = panel.expect(items, lambda p: self._verdict(chance @ p, size)).T
         return proba / proba.sum(axis=1, keepdims=True)  # A tied panel has no consensus.
 
     def _consensus_proba(self) -> Floats:
@@ -75,65 +69,212 @@ class MRCLFit(RaterFit, BayesianFit):
 
         return true_class_proba(self.data, self.state["class_proba"], *self._at_scales(), predict)
 
-    def _design(self) -> Design:
-        return Design.of(self._regression, self.model.given_priors)
+    def _mean_rating(self, items: Scored, raters: Subgroup = None) -> Floats:
+        """Item × label (or one column): what a random rater of a panel is expected to say."""
+        panel, chance = self._on_panels(self._panel, self._subgroup(raters))
+        return panel.expect(items, lambda p: chance @ p).T
 
-    def _at_scales(self) -> tuple[Design, Floats]:
-        """The regression behind the fit, and its standard deviations at their means."""
-        design, draws = self._design(), self._all_draws
-        values = zip(design.priors.names, design.priors.values, strict=True)
-        known = {name: draws[name].mean() for name in design.priors.scales if name in draws}
-        return design, np.array([known.get(name, value) for name, value in values])
+    def soft_labels(self, items: Any = None, raters: Subgroup = None) -> pd.DataFrame:
+        """The share of raters expected to give each label, which is what to train a classifier on.
 
-    def _priors(self) -> dict[str, Distribution]:
-        design = self._design()
-        terms = (t for t in design.terms if t.level == "shared" or not t.scale)
-        fixed = {
-            t.name: design.priors.of_coefficients(t) for t in terms if t.name in self.posterior
-        }
-        return design.priors.scales | {name: prior for name, prior in fixed.items() if prior}
+        New `items` are known by their features. Without any, it is the rated items'.
+        """
+        self.data.require_classes("A share for each label")
+        items = None if items is None else Items.from_frame(items)
+        ids = self.data.items[self.data.rated] if items is None else items.ids
+        shares = self._mean_rating(self._rated() if items is None else self._new(items), raters)
+        return pd.DataFrame(shares, ids, self.data.labels)
 
-    def _from_prior(self, draws: int, rng: np.random.Generator) -> Self:
-        named = Coefficients.from_prior(self._design(), draws, rng).named(rng)
-        return replace(self, posterior={k: v[None] for k, v in named.items()}, sample_stats={})
+    def consensus(self, raters: Subgroup = None) -> pd.Series:
+        """The most probable label in `consensus_proba` or, for scores, the item's score."""
+        if not self.data.continuous:
+            return super().consensus(raters)
+        return self._point_scores(self._rated(), self.data.items[self.data.rated], raters)
 
-    def _log_likelihood(self, leave_out: str) -> Floats:
-        return pointwise.log_likelihood(self._regression, self._all_draws, leave_out)
+    def predict(self, items: Any, raters: Subgroup = None) -> pd.Series:
+        """The most probable label in `predict_proba` or, for scores, the score to expect."""
+        if not self.data.continuous:
+            return super().predict(items, raters)
+        return self._point_scores(self._new(items := Items.from_frame(items)), items.ids, raters)
 
-    def _replicate(self, leave_out: str | None, rng: np.random.Generator) -> np.ndarray:
-        return pointwise.replicate(self._regression, self._all_draws, leave_out == "item", rng)
+    def _average_rater(self, draws: Draws, raters: Subgroup = None) -> Panel:
+        return Panel.of(self._regression.family, draws).take(self._subgroup(raters) > 0).average()
 
-    @cached_property
-    def _uncertain(self) -> Draws:
-        """Draws for intervals: the sampler's, or those of Laplace's approximation."""
-        if self.sampled:
-            size = sum(values[0].size for values in self._all_draws.values())
-            return thin(self._all_draws, min(max(_INTERVAL_VALUES // size, 1_000), _INTERVAL_DRAWS))
-        rng = np.random.default_rng(0)
-        with one_blas_thread():
-            named = [batch.named(rng) for batch in approximate_posterior(*self._at_scales(), rng)]
-        draws = {name: np.concatenate([batch[name] for batch in named]) for name in named[0]}
-        count = len(draws["intercepts"])
-        return {name: np.full(count, v) for name, v in self.state["given_scales"].items()} | draws
+    def _expected_scores(self, draws: Draws, items: Scored, raters: Subgroup) -> Iterator[Floats]:
+        """For each draw, the rating to expect of a random member of a panel.
 
-    def _table(self, name: str, draws: np.ndarray, prob: float, *rows: Any) -> pd.DataFrame:
-        """A row for each combination of `rows`, which are dimensions or indexes, and of labels."""
-        coords = self._coords()
-        levels = [
-            coords[r] if isinstance(r, str) else r for r in (*rows, "label")[: draws.ndim - 1]
+        Raters who hardly follow the items would flatten the scale, so the panel is given the gain
+        that raters have on average when each counts by their reliability.
+        """
+        family, weights = self._regression.family, self._subgroup(raters)
+        everyone = Panel.of(family, draws)
+        average, (panel, chance) = everyone.average(weights), self._on_panels(everyone, weights)
+        if GAIN in draws:
+            rated, own = self._rated(), self._rater_scales(self._draws)
+            signal = (rated.mean.var() + np.mean(rated.sd**2)) * own["scale_use"] ** 2
+            reliable = np.mean(signal / (signal + (own["noise"] / family.unit) ** 2), axis=0) + 1e-9
+            average.intercepts[..., -1] = everyone.average(reliable * weights).intercepts[..., -1]
+        panel = panel.centred_on(average, chance)
+        return (each[0] for each in panel.each_draw(items, lambda mean: chance @ mean))
+
+    def _point_scores(self, items: Scored, ids: pd.Index, raters: Subgroup) -> pd.Series:
+        scores = list(self._expected_scores(self._draws, items, raters))
+        return pd.Series(np.mean(scores, axis=0), ids, name="score")
+
+    def _score_table(self, inputs: Inputs, raters: Subgroup, prob: float) -> pd.DataFrame:
+        draws, rng = thin(self._uncertain, 450), np.random.default_rng(0)
+        items = score_items(inputs, draws)
+        # Each draw takes its own even quantile of what is unknown of a new item.
+        normal = ndtri((np.arange(len(items.mean)) + 0.5) / len(items.mean))
+        noise = rng.permuted(np.tile(normal[:, None, None], items.mean.shape[2]), axis=0)
+        items = Scored(items.x, items.mean + noise * items.sd, 0 * items.sd)
+        if self.data.continuous:
+            scores = np.array(list(self._expected_scores(draws, items, raters)))
+        else:
+            scores = measures.item_scores(self._average_rater(draws, raters), items)
+        return self._table("score", scores, prob, inputs.items.ids.rename("item"))
+
+    def item_scores(self, raters: Subgroup = None, prob: float = INTERVAL) -> pd.DataFrame:
+        """Each rated item's score, whoever happened to rate it.
+
+        For continuous ratings it is the rating to expect of a random rater, on their own scale. For
+        labels it is the average rater's log odds: the item's many-facet Rasch measure.
+        """
+        return self._score_table(self._regression.rated(), raters, prob)
+
+    def predict_scores(
+        self, items: Any, raters: Subgroup = None, prob: float = INTERVAL
+    ) -> pd.DataFrame:
+        """`item_scores` from features alone. The interval allows for what they do not show."""
+        return self._score_table(Inputs(self._regression, Items.from_frame(items)), raters, prob)
+
+    def _rater_scales(self, draws: Draws) -> dict[str, Floats]:
+        """How far each rater's ratings move with an item's score, and their noise."""
+        family, found = self._regression.family, {}
+        if "gain" in draws:
+            found["scale_use" if self.data.continuous else "discrimination"] = 1 + draws["gain"]
+        if self.data.continuous:
+            found["noise"] = family.unit * np.sqrt(
+                family.noise_variance(draws["log_noise"][..., None])
+            )
+        return found
+
+    def _bias(self, draws: Draws) -> Floats:
+        """Each rater's response bias, from the average rater's."""
+        bias = draws["intercepts"]
+        return bias - np.average(bias, 1, self._sampling_weights > 0, keepdims=True)
+
+    def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """A row per rater, with intervals when sampled. `severities` always has intervals.
+
+        For labels, it has each rater's ``bias``, ``skill`` and ``accuracy``. For scores, it has
+        their ``bias`` and the standard deviation of their ``noise``, both on the ratings' scale,
+        and ``scale_use``: how far their ratings move when the average rater's move by 1.
+        """
+        if not self.data.continuous:
+            return super().raters(prob)
+        columns: dict[str, Any] = {"count": self.data.rater_counts}
+        for name, draws in {
+            "bias": self._bias(self._draws),
+            **self._rater_scales(self._draws),
+        }.items():
+            columns |= summarise(name, draws, prob)
+        return pd.DataFrame(columns, self.data.raters)
+
+    def severities(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """How much harsher each rater is than the average one: minus their bias.
+
+        Where the model has them, the table also has each rater's discrimination and noise.
+        """
+        draws = thin(self._uncertain, 1_000)
+        scales = self._rater_scales(draws) if self._regression.family.scores == 1 else {}
+        return self._tables({"severity": -self._bias(draws), **scales}, prob, "rater")
+
+    def thresholds(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """The item score at which each rater has even odds of giving each label or a later one."""
+        if self.data.continuous or self._regression.family.scores > 1:
+            raise InputError(
+                "Thresholds need two labels or ordered ones. Read the ratings with order=[...]."
+            )
+        panel = Panel.of(self._regression.family, self._uncertain)
+        cuts = measures.thresholds(panel, self._average_rater(self._uncertain))
+        return self._table("threshold", cuts, prob, "rater", self.data.labels[1:])
+
+    def misfit(self, by: str = "rater", prob: float = INTERVAL) -> pd.DataFrame:
+        """The infit and outfit mean squares of each ``"rater"`` or ``"item"``.
+
+        Both are near 1 where ratings are as noisy as the model expects, and 0.5 to 1.5 is commonly
+        taken as fine. Outfit is the mean squared standardised residual, so a few wild ratings raise
+        it. Infit weighs each rating by its information.
+        """
+        require_choice("by", by, ("rater", "item"))
+        used, unit = np.unique(getattr(self.data, by), return_inverse=True)
+        infit, outfit = pointwise.mean_squares(self._regression, thin(self._uncertain, 400), unit)
+        ids = getattr(self.data, f"{by}s")[used].rename(by)
+        return self._tables({"infit": infit, "outfit": outfit}, prob, ids)
+
+    def reliability(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """Separation reliability: how much of the variance between items, or raters, is measured.
+
+        For items, higher is better. For raters, it says how surely they differ in severity.
+        """
+        draws = thin(self._uncertain, 1_000)
+        items = score_items(self._regression.rated(), draws)
+        facets = measures.item_scores(self._average_rater(draws), items), self._bias(draws)
+        values = [
+            measures.reliability(v) for v in (facets[0], facets[1][:, self._sampling_weights > 0])
         ]
-        index = pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
-        table = pd.DataFrame(summarise(name, draws.reshape(len(draws), -1), prob), index)
-        return table.assign(interval="posterior" if self.sampled else "approximate (Laplace)")
+        index = pd.Index(["items", "raters"], name="facet")
+        return self._table("reliability", np.stack(values, axis=1), prob, index)
 
-    def _slopes(self, name: str, *shape: int) -> np.ndarray:
-        """A term's draws, which are empty where no feature varies."""
-        labels = self._uncertain["mean_intercept"].shape
-        return self._uncertain.get(name, np.empty((labels[0], *shape, 0, *labels[1:])))
+    def covariate_effects(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """How each covariate of a rating moves the score, for the increase in it that is ``per``.
 
-    def _scale_names(self, draws: Draws) -> list[str]:
-        scales = dict.fromkeys(term.scale for term in terms_of(self._regression.family))
-        return [name for name in scales if name and name in draws]
+        A level of a category is compared with the mix of all ratings.
+        """
+        if "covariate_weights" not in self.posterior or not (
+            encoder := self._regression.covariates
+        ):
+            raise InputError(f"The fit has no rating covariates. Give {option('rating_columns')}.")
+        table = self._table("effect", self._uncertain["covariate_weights"], prob, "covariate")
+        steps = np.append(encoder.sd, np.ones(len(encoder.dense_names) - len(encoder.sd)))
+        return table.assign(per=steps.repeat(len(table) // len(steps)))
+
+    def drift(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """How each rater changed from the earlier half of their ratings to the later half.
+
+        ``bias_change`` is in the score's units. ``skill_change`` is in their discrimination, which
+        is 1 for the average rater and 0 for one who guesses. ``drifts`` marks those for whom either
+        has a 98% interval without 0.
+        """
+        if "bias_drift" not in self.posterior:
+            raise InputError("The fit has no drift. Use MRCL(drift=True).")
+        bias, skill = (measures.change(self._uncertain[n]) for n in ("bias_drift", "skill_drift"))
+        if bias.ndim == 3:  # The label that moved most.
+            bias = bias[:, np.arange(bias.shape[1]), np.abs(bias.mean(axis=0)).argmax(axis=1)]
+        lower, upper = np.quantile([bias, skill], tails(_DRIFT_LEVEL), axis=1)
+        table = self._tables({"skill_change": skill, "bias_change": bias}, prob, "rater")
+        return table.assign(drifts=(lower * upper > 0).any(axis=0))
+
+    def verdicts_given(self, ratings: Ratings, weight: Floats) -> Floats:
+        """Rated item × label, for the ensemble: a mode's verdicts on other `ratings`.
+
+        The fit has one score and no features. Raters have their places in it, and one place more
+        is a stranger's. The item's score is integrated over a grid, and each rating has a `weight`.
+        """
+        items, known = self._new(ratings.item_table.take(ratings.rated)), self._panel
+        mean, sd = items.mean[0], items.sd[0]
+        grid = np.linspace((mean - 4.5 * sd).min(), (mean + 4.5 * sd).max(), 161)
+        points = Scored(np.empty((len(grid), 0)), grid[None, :, None], np.zeros((1, len(grid), 1)))
+        panels = known, self._average_rater(self._draws)
+        p = np.concatenate([panel.expect(points, lambda p: p) for panel in panels], axis=1)
+        answers = (
+            np.searchsorted(ratings.rated, ratings.item),
+            ratings.label * p.shape[1] + ratings.rater,
+        )
+        answers = csr_array((weight, answers), (len(mean), p.shape[0] * p.shape[1]))
+        logs = answers @ np.log(p.reshape(-1, len(grid)) + 1e-300) - ((grid - mean) / sd) ** 2 / 2
+        return softmax(logs, axis=1) @ self._panel_proba(points, self._sampling_weights)
 
     def scales(self, prob: float = INTERVAL) -> pd.DataFrame:
         """The standard deviation of each random effect, whether learned or given."""
@@ -218,6 +359,7 @@ class MRCLFit(RaterFit, BayesianFit):
     ) -> pd.DataFrame:
         """For each new item, the probability that `size` random raters all give the same label."""
         require_count("size", size)
+        self.data.require_classes("The probability of one label from all raters")
         items, draws = Items.from_frame(items), thin(self._uncertain, 200)
         panel = Panel.of(self._regression.family, draws)
         panel, chance = self._on_panels(panel, self._subgroup(raters))
@@ -243,22 +385,21 @@ class MRCLFit(RaterFit, BayesianFit):
         own = new_rater.read_ratings(ratings, self.data)
         terms = terms_in(average.family, self.posterior, "rater")
         panel = new_rater.update(average, scales, terms, self._best_known(own.items, items), own)
-        return NewRater(panel, self._new, self.data.labels)
+        return NewRater(panel, self._new, self.data)
 
     def _best_known(self, ids: pd.Index, others: Any) -> Scored:
         """These items, each with its ratings if the fit had any, and otherwise by its features."""
-        data = self.data
-        tables = [*([] if others is None else [Items.from_frame(others)]), data.item_table]
-        every = data.items[data.rated].append([table.ids for table in tables])
-        first = np.flatnonzero(~every.duplicated())
-        rows = every[first].get_indexer(ids)
+        tables = [self.data.item_table, *([] if others is None else [Items.from_frame(others)])]
+        every = tables[0].ids.append([table.ids for table in tables[1:]])
+        last = np.flatnonzero(~every.duplicated(keep="last"))
+        rows = every[last].get_indexer(ids)
         if (rows < 0).any():
             raise InputError(
                 f"There are no features for the item {listing(ids[rows < 0])}. Pass items=."
             )
-        parts = (vars(part).values() for part in (self._rated(), *map(self._new, tables)))
-        x, mean, sd = zip(*parts, strict=True)
-        return Scored(np.vstack(x), np.hstack(mean), np.hstack(sd)).take(first[rows])
+        x, mean, sd = zip(*(vars(self._new(table)).values() for table in tables), strict=True)
+        new = Scored(np.vstack(x), np.hstack(mean), np.hstack(sd)).take(last[rows])
+        return self._with_ratings(new, ids)
 
     def describe(self) -> list[str]:
         draws = self._all_draws

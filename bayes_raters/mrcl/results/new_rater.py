@@ -35,18 +35,24 @@ class NewRater:
 
     panel: Panel
     score: Callable[[Items], Scored]
-    labels: pd.Index
+    data: Ratings
 
-    def predict_proba(self, items: Any) -> pd.DataFrame:
-        """The probability that this rater gives each label to each item."""
+    def _mean(self, items: Any) -> pd.DataFrame:
         items = Items.from_frame(items)
         scored = self.score(items)
         draws = np.arange(DRAWS) % len(scored.mean)
         scored = Scored(scored.x, scored.mean[draws], scored.sd[draws])
-        return pd.DataFrame(self.panel.expect(scored, lambda p: p)[:, 0].T, items.ids, self.labels)
+        return pd.DataFrame(self.panel.expect(scored, lambda p: p)[:, 0].T, items.ids)
+
+    def predict_proba(self, items: Any) -> pd.DataFrame:
+        """The probability that this rater gives each label to each item."""
+        self.data.require_classes("A probability for each label")
+        return self._mean(items).set_axis(self.data.labels, axis=1)
 
     def predict(self, items: Any) -> pd.Series:
-        """This rater's most probable label for each item."""
+        """This rater's most probable label for each item, or their expected score."""
+        if self.data.continuous:
+            return self._mean(items)[0].rename("score")
         return most_probable(self.predict_proba(items))
 
     def __repr__(self) -> str:
@@ -61,15 +67,17 @@ def read_ratings(ratings: Any, data: Ratings) -> Ratings:
             raise InputError(f"The new rater's ratings lack the column {listing(missing)}. Add it.")
         ratings = ratings.set_index("item")["label"]
     given = pd.Series(ratings).dropna()
+    if data.continuous:
+        labels = pd.Index(pd.to_numeric(given, errors="coerce").dropna().unique()).sort_values()
     label = labels.get_indexer(given)
     if (label < 0).any():
         raise InputError(
             f"The fit has no label {listing(given[label < 0].unique())}. "
-            f"Use: {listing(labels, 20)}."
+            f"Use: {'numbers' if data.continuous else listing(labels, 20)}."
         )
     item, ids = pd.factorize(given.index)
     tables = Items(pd.DataFrame(index=ids)), pd.DataFrame(index=[0])
-    return Ratings(item, 0 * item, label, *tables, labels, data.ordered)
+    return Ratings(item, 0 * item, label, *tables, labels, data.ordered, continuous=data.continuous)
 
 
 def population(
@@ -88,7 +96,7 @@ def population(
     possible = replace(regression, data=replace(data, rater_table=table)).rated()
     average, scales = {}, {}
     for term in terms_in(family, draws, "rater"):
-        mean, variance = np.zeros(()), np.mean(draws[str(term.scale)]) ** 2
+        mean, variance = 0.0 * draws[term.name][:, :1], np.mean(draws[str(term.scale)]) ** 2
         for parent in (
             other for other in terms_in(family, draws, "shared") if other.parent_of(term)
         ):
@@ -99,7 +107,9 @@ def population(
             mean = mean + np.tensordot(z.mean(axis=0), values, (0, 1))[:, None]
             root = np.linalg.qr(z - z.mean(axis=0), mode="r")
             shifts = np.tensordot(root, family.in_rows(values, term.predictor), (1, 1))
-            variance += np.mean(shifts**2) * len(shifts) / len(z)
+            variance += (
+                np.mean((family.unit_of(term.predictor) * shifts) ** 2) * len(shifts) / len(z)
+            )
         average[term.name], scales[str(term.scale)] = mean, np.sqrt(variance)
     return Panel.of(family, average), scales
 
@@ -117,7 +127,7 @@ def update(
     family, rng, terms = average.family, np.random.default_rng(0), [*terms, _DOUBT]
     doubt = np.sqrt(np.mean(items.sd**2, axis=(0, 2)) + items.mean.var(axis=0).mean(axis=1))
     design = Design(
-        family, terms, Priors.of(terms, scales, {}), ratings.item, ratings.rater,
+        family, terms, Priors.of(terms, scales, {}, family.unit), ratings.item, ratings.rater,
         family.response(ratings), np.ones(len(ratings)), items.x, 1,
         {"doubt": Columns(diags_array(doubt, format="csr"))},
         {term.name: (len(doubt) if term.per_item else 1,) for term in terms},

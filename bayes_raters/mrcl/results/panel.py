@@ -49,15 +49,38 @@ class Panel:
     @classmethod
     def of(cls, family: Family, draws: Draws) -> Panel:
         """The raters of a fit."""
-        terms = terms_in(family, draws, "rater")
-        rows = {t: family.in_rows(draws[t.name], t.predictor) for t in terms}
-        intercepts = np.concatenate([v for t, v in rows.items() if not t.sloped], axis=-1)
-        none = np.empty((*intercepts.shape[:2], 0, family.scores))
-        return cls(family, next((v for t, v in rows.items() if t.sloped), none), intercepts)
+        intercepts = np.zeros((*draws["intercepts"].shape[:2], family.predictors))
+        weights = np.empty((*intercepts.shape[:2], 0, family.scores))
+        for term in terms_in(family, draws, "rater"):
+            values = family.in_rows(draws[term.name], term.predictor)
+            if term.sloped:
+                weights = values
+            else:
+                intercepts[..., family.rows[term.predictor]] = values
+        return cls(family, weights, intercepts)
 
-    def take(self, raters: Ints | slice) -> Panel:
+    @property
+    def biases(self) -> Floats:
+        """Draw × rater × score: the intercepts of the scores."""
+        return self.intercepts[..., self.family.bias]
+
+    def take(self, raters: np.ndarray) -> Panel:
         """Some of the raters."""
         return replace(self, weights=self.weights[:, raters], intercepts=self.intercepts[:, raters])
+
+    def average(self, chance: Floats | None = None) -> Panel:
+        """One rater, whose coefficients are the means, by these weights if given."""
+        parts = (
+            np.average(v, 1, chance, keepdims=True) if v.size else v[:, :1]
+            for v in (self.weights, self.intercepts)
+        )
+        return Panel(self.family, *parts)
+
+    def centred_on(self, average: Panel, chance: Floats) -> Panel:
+        """These raters, moved together so that they have this average."""
+        own = self.average(chance)
+        weights = self.weights + average.weights - own.weights
+        return Panel(self.family, weights, self.intercepts + average.intercepts - own.intercepts)
 
     def predictors(self, items: Scored, draws: slice = slice(None)) -> Floats:
         """Predictor × draw × rater × item, at the mean of the items' shared scores."""
@@ -118,22 +141,24 @@ class Panel:
         values, vectors = np.linalg.eigh(half.T @ half / len(half))
         half = half @ (vectors / np.sqrt(values)) @ vectors.T
         # Labels take their columns by how common they are, so their names change nothing.
-        commonness = basis @ self.intercepts[..., :scores].mean(axis=(0, 1))
+        commonness = basis @ self.biases.mean(axis=(0, 1))
         half = (half[:, ranks(commonness)] @ basis).reshape(draws, nodes, scores)
         return np.concatenate([half, -half], axis=1), np.full(2 * nodes, 0.5 / nodes)
 
 
-def shifted(family: Any, eta: Floats, shift: Floats) -> Floats:
-    """Probabilities, label × node × …, from predictor × 1 × … and each node's `shift`."""
+def shifted(family: Family, eta: Floats, shift: Floats) -> Floats:
+    """`Family.mean`, label × node × …, from predictor × 1 × … and each node's `shift`."""
     moved = np.repeat(eta, shift.shape[1], axis=1)
     moved[: len(shift)] += shift
-    p = family.probabilities(moved.reshape(len(eta), -1))
+    p = family.mean(moved.reshape(len(eta), -1))
     return p.reshape(len(p), *moved.shape[1:])
 
 
 def terms_in(family: Family, draws: Draws, level: str) -> list[Term]:
     """A fit's terms at one level."""
-    return [term for term in terms_of(family) if term.level == level and term.name in draws]
+    return [
+        term for term in terms_of(family.parameters) if term.level == level and term.name in draws
+    ]
 
 
 def contributions(inputs: Inputs, draws: Draws, level: str) -> Iterator[tuple[Term, Floats, Any]]:
@@ -160,7 +185,7 @@ def _of_unseen(
     shares = np.zeros(columns.count) if columns.shares is None else columns.shares
     mean = (shares @ values)[:, None]
     if columns.fresh and term.scale:
-        return mean, draws[term.scale].reshape(len(values), 1, -1) ** 2
+        return mean, (draws[term.scale] / family.unit).reshape(len(values), 1, -1) ** 2
     variance = ((shares @ values**2)[:, None] - mean**2).clip(0)
     contrasts = family.scores < len(family.basis)  # Their basis is arbitrary.
     return mean, variance.mean(axis=2, keepdims=True) if contrasts else variance

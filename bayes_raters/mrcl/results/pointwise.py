@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_raters.base.panels import indicators
 from bayes_raters.base.workflow.bayesian import USER_TERM
 from bayes_raters.base.workflow.groups import Draws
 from bayes_raters.common.arrays import Floats, Ints
@@ -38,7 +39,9 @@ def _in_blocks(regression: Regression, draws: Draws) -> Iterator[tuple[int, _Stu
         count = eta.shape[1]
         if own and own.scale:
             effects = family.in_rows(block[own.name]).reshape(-1, family.scores)
-            scales = block[own.scale].reshape(count, -1).repeat(len(data.rated), axis=0)
+            scales = (
+                block[own.scale].reshape(count, -1).repeat(len(data.rated), axis=0) / family.unit
+            )
             scales = np.broadcast_to(scales, effects.shape)
         items = (item + len(data.rated) * np.arange(count)[:, None]).ravel()
         yield count, _Studies(eta.reshape(len(eta), -1), items, effects, scales)
@@ -73,3 +76,16 @@ def replicate(
             eta[: effects.shape[1]] += (rng.normal(0, scales) - effects).T[:, item]
         parts.append(regression.family.draw(eta, rng).reshape(count, -1))
     return np.concatenate(parts)
+
+
+def mean_squares(regression: Regression, draws: Draws, unit: Ints) -> tuple[Floats, Floats]:
+    """Infit and outfit, each draw × unit, where `unit` numbers each rating's rater or item."""
+    family, response, parts = regression.family, regression.family.response(regression.data), []
+    members = indicators(unit, int(unit.max()) + 1)
+    for count, studies in _in_blocks(regression, draws):
+        residuals = family.residuals(studies.eta, np.tile(response, count))
+        squared, expected = (part.reshape(count, -1) for part in residuals)
+        infit = squared @ members / (expected @ members + 1e-300)
+        parts.append([infit, squared / expected.clip(1e-12) @ members / members.sum(axis=0)])
+    infit, outfit = np.concatenate(parts, axis=1)
+    return infit, outfit

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL, Fit, most_probable, summarise
-from bayes_raters.base.plurality import largest_panel, win_probability
+from bayes_raters.base.plurality import largest_panel, median_probability, win_probability
 from bayes_raters.base.scores import informedness, ratio
 from bayes_raters.base.workflow.groups import Draws, thin
 from bayes_raters.common.arrays import Floats
@@ -51,7 +51,10 @@ class RaterFit(Fit):
 
     def _dims(self) -> dict[str, tuple[str, ...]]:
         family = self._regression.family
-        dims = {term.name: term.dims + family.dims[term.predictor] for term in terms_of(family)}
+        dims = {
+            term.name: term.dims + family.dims[term.predictor]
+            for term in terms_of(family.parameters)
+        }
         return {name: dims.get(name, ()) for name in self.posterior}
 
     def _coords(self) -> dict[str, pd.Index]:
@@ -84,9 +87,14 @@ class RaterFit(Fit):
 
     @property
     def panel_size(self) -> int:
-        """The size of the panel whose majority is predicted: the median ratings per item."""
+        """The size of the panel whose verdict is predicted: the median ratings per item."""
         wanted = int(np.median(np.bincount(self.data.item)[self.data.rated]))
-        return largest_panel(len(self.data.labels), wanted)
+        return wanted if self.state.get("median") else largest_panel(len(self.data.labels), wanted)
+
+    def _verdict(self, shares: Floats, size: int) -> Floats:
+        """The probability of each verdict of a panel, whose random member has these `shares`."""
+        self.data.require_classes("A probability for each label")
+        return (median_probability if self.state.get("median") else win_probability)(shares, size)
 
     def _subgroup(self, raters: Subgroup) -> np.ndarray:
         """`_sampling_weights`, with zeros for the raters outside the subgroup."""
@@ -178,17 +186,23 @@ class RaterFit(Fit):
         return most_probable(self.predict_proba(items, raters))
 
     def predict_raters(self, items: Any) -> xr.DataArray:
-        """Item × rater × label: the probability that each rater gives each label."""
+        """Item × rater × label probabilities or, for scores, each rater's expected rating."""
         import xarray as xr
 
         items = Items.from_frame(items)
         proba = self._panel.expect(self._new(items), lambda p: p)
         ids = {"item": items.ids, "rater": self.data.raters, "label": self.data.labels}
         coords = {name: (name, index.to_numpy()) for name, index in ids.items()}
+        if self.data.continuous:
+            del coords["label"]
+            return xr.DataArray(proba[0].T, coords, list(coords), name="score")
         return xr.DataArray(proba.T, coords, list(ids), name="probability")
 
-    def predict_ratings(self, data: Ratings) -> Floats:
-        """Rating × label: `predict_raters` for just the pairs of item and rater in `data`."""
+    def predict_ratings(self, data: Ratings, *, use_ratings: bool = False) -> Floats:
+        """`predict_raters` for just the pairs of item and rater in `data`, with their covariates.
+
+        With `use_ratings`, an item that the fit has ratings of is known by those too.
+        """
         rater = self.data.raters.get_indexer(data.raters)[data.rater]
         if (rater < 0).any():
             unseen = data.raters[np.unique(data.rater[rater < 0])]
@@ -196,13 +210,21 @@ class RaterFit(Fit):
         coded = replace(data, rater=rater, rater_table=self.data.rater_table)
         inputs = Inputs(self._regression, data.item_table.take(data.rated), coded)
         items, item = score_items(inputs, self._draws), np.searchsorted(data.rated, data.item)
+        if use_ratings:
+            items = self._with_ratings(items, inputs.items.ids)
         points, mass = self._panel.quadrature(items.sd.any(), 4)
         eta, total = rating_predictors(inputs, self._draws, items), np.zeros(())
         for draw, nodes in enumerate(points):
             for node, share in zip(nodes, mass, strict=True):
                 shift = (node * items.sd[draw, item]).T[:, None]
                 total = total + share * shifted(self._panel.family, eta[:, [draw]], shift)[:, 0]
-        return total.T / len(points)
+        return (total[0] if self.data.continuous else total.T) / len(points)
+
+    def _with_ratings(self, items: Scored, ids: pd.Index) -> Scored:
+        """These items, of which those that the fit has ratings of are known by them too."""
+        rows, rated = self.data.items[self.data.rated].get_indexer(ids), self._rated()
+        parts = zip(vars(rated.take(rows)).values(), vars(items).values(), strict=True)
+        return Scored(*(np.where(rows[:, None] >= 0, known, new) for known, new in parts))
 
     def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """A row per rater, with intervals when sampled.
@@ -221,8 +243,10 @@ class RaterFit(Fit):
             columns["favours"] = self.data.labels[favoured]
             bias = bias[:, np.arange(len(favoured)), favoured]
 
+        size = self.panel_size
+
         def with_verdict(p: Floats) -> Floats:
-            verdict = win_probability(chance @ p, self.panel_size)[:, :, None]
+            verdict = self._verdict(chance @ p, size)[:, :, None]
             return np.concatenate([verdict, verdict * p], axis=2)
 
         items, used = self._rated(), np.unique(self.data.label)

@@ -6,7 +6,6 @@ from bayes_raters.base.workflow.groups import Draws
 from bayes_raters.common.arrays import Floats
 from bayes_raters.mrcl.design.regression import Inputs
 from bayes_raters.mrcl.results.panel import Panel, contributions, terms_in
-from bayes_raters.mrcl.terms import SCORE
 
 
 def variances(inputs: Inputs, draws: Draws, chance: Floats) -> dict[str, Floats]:
@@ -17,16 +16,19 @@ def variances(inputs: Inputs, draws: Draws, chance: Floats) -> dict[str, Floats]
     parts = {"features": np.einsum("id,tdc->tic", x, mean, optimize=True)}
     for level in ("item", "rating"):
         for term, added, _ in contributions(inputs, draws, level):
-            if term.predictor == SCORE:
+            if term.in_score:
                 parts[term.source or term.name] = parts.get(term.source, 0) + added
     result = {source: scores.var(axis=1).sum(axis=1) for source, scores in parts.items()}
     for term in terms_in(family, draws, "rater"):
-        if term.predictor == SCORE:
-            own = panel.weights if term.sloped else panel.intercepts[:, :, None, : family.scores]
+        if term.in_score:
+            own = panel.weights if term.sloped else panel.biases[:, :, None]
             gaps = (each - np.tensordot(chance, each, 1) for each in own)
             sizes = (np.square(root @ gap if term.sloped else gap).sum(axis=(1, 2)) for gap in gaps)
             result[term.source] = np.array([size @ chance for size in sizes])
-    return result | {"noise": np.full(len(mean), family.noise * family.scores)}
+    if not x.shape[1] and not parts["features"].any():
+        del result["features"]
+    noise = family.noise_variance(panel.intercepts[..., family.scores :]) @ chance
+    return result | {"noise": noise * family.scores}
 
 
 def distances(panel: Panel, x: Floats, first: np.ndarray, second: np.ndarray) -> Floats:
@@ -50,7 +52,7 @@ def nearest(panel: Panel, x: Floats, count: int) -> np.ndarray:
 def _as_points(panel: Panel, x: Floats) -> Floats:
     """Draw × rater × coordinate, such that distance is the gap between scores."""
     slopes = _covariance_root(x) @ panel.weights
-    intercepts = panel.intercepts[..., : panel.family.scores]
+    intercepts = panel.biases
     return np.concatenate([intercepts, slopes.reshape(*intercepts.shape[:2], -1)], axis=2)
 
 
