@@ -14,7 +14,8 @@ LAYERS = [
     {"data"},
     {"base"},
     {"dawid_skene", "votes"},
-    {"mrcl", "ensemble"},
+    {"mrcl"},
+    {"ensemble"},
     {"catalogue", "estimator"},
     {"evaluation"},
     {"report"},
@@ -63,9 +64,10 @@ def test_no_family_imports_the_inside_of_another():
         other
         for module, path in MODULES.items()
         for other in imports(path)
-        if part(module) in ("mrcl", "ensemble") and part(other) == "dawid_skene"
+        if part(module) in ("mrcl", "ensemble")
+        and part(other) in {"dawid_skene", "mrcl"} - {part(module)}
     }
-    assert others == {"bayes_raters.dawid_skene"}
+    assert others == {"bayes_raters.dawid_skene", "bayes_raters.mrcl"}
 
 
 def test_there_are_no_import_cycles():

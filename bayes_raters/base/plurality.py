@@ -20,11 +20,11 @@ def win_probability(shares: Floats, size: int) -> Floats:
     return (wins @ np.exp(tallies @ logs + log_ways)).reshape(shares.shape)
 
 
-def median_probability(shares: Floats, size: int) -> Floats:
+def median_probability(shares: Floats, size: int | Floats) -> Floats:
     """Of being the median of ordered labels. Where two are in the middle, each counts as half."""
     from scipy.special import betainc
 
-    middle = (size + 1) // 2
+    middle = (np.round(size) + 1) // 2
     below = betainc(middle, middle, shares[:-1].cumsum(axis=0).clip(0, 1))
     return np.diff(below, axis=0, prepend=0, append=1).clip(0)
 

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL
+from bayes_raters.base.plurality import median_probability
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkene, DawidSkeneFit, Labelling, Labels, Study
+from bayes_raters.ensemble import graded
 from bayes_raters.ensemble.classifier import Classifier
 from bayes_raters.votes.majority import MajorityVote
+
+if TYPE_CHECKING:
+    from bayes_raters.mrcl import MRCLFit
 
 SMOOTHING = 0.5
 """The ratings, spread evenly over the labels, that the vote adds to every item."""
@@ -43,14 +49,27 @@ class EnsembleFit(Labelling):
             return None
         return DawidSkeneFit(DawidSkene(), self.data, self.posterior, self.state)
 
+    @cached_property
+    def mrcl(self) -> MRCLFit | None:
+        """That member, for item scores and raters' severities. Only ordered labels have it."""
+        return graded.member(self.data, self.state["mrcl"]) if "mrcl" in self.state else None
+
+    def item_scores(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """Each rated item's many-facet Rasch measure, from the member MRCL."""
+        if self.mrcl is None:
+            raise InputError("The ensemble has item scores only for ordered labels. Use MRCL().")
+        return self.mrcl.item_scores(prob=prob)
+
     def members(self) -> pd.DataFrame:
         """A row per member, with its weight and the reason for that."""
-        weight = self.state["weight"]
-        table = {
-            "weight": [weight, 1 - weight],
-            "reason": [self.state["reason"], "it has the rest"],
+        weight, rest = self.state["weight"], 1 - graded.WEIGHT * ("mrcl" in self.state)
+        rows = {
+            "mrcl": (1 - rest, "the labels have an order"),
+            "dawid-skene": (rest * weight, self.state["reason"]),
+            "smoothed vote": (rest * (1 - weight), "it has the rest"),
         }
-        return pd.DataFrame(table, pd.Index(["dawid-skene", "smoothed vote"], name="member"))
+        table = pd.DataFrame(rows.values(), pd.Index(rows, name="member"), ["weight", "reason"])
+        return table if rest < 1 else table.drop("mrcl")
 
     def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """Dawid-Skene's table of raters or, if it could not be fitted, the vote's."""
@@ -66,9 +85,17 @@ class EnsembleFit(Labelling):
         items = Items.from_frame(items)
         return pd.DataFrame(self._classifier.predict(items), items.ids, self.data.labels)
 
+    def soft_labels(self, items: Any = None) -> pd.DataFrame:
+        """The share of raters expected to give each label to new `items`, or to the rated ones."""
+        proba = self.consensus_proba() if items is None else self.predict_proba(items)
+        _, levels, responses = self._responses()
+        chance = self.data.rater_counts / len(self.data)
+        answers = np.einsum("n,h,nhkl->kl", chance, levels, responses)
+        return pd.DataFrame(proba.to_numpy() @ answers, proba.index, proba.columns)
+
     def cautions(self) -> list[str]:
         """Why the ensemble leans to the vote, if it does."""
-        return [self._why()] * (self.state["weight"] < 0.5)
+        return [self._why()] * (self.state["weight"] < 0.5 and "mrcl" not in self.state)
 
     def describe(self) -> list[str]:
         lines = [self._why()]
@@ -77,7 +104,9 @@ class EnsembleFit(Labelling):
         return lines + (self.dawid_skene.describe() if self.dawid_skene else [])
 
     def _why(self) -> str:
-        return f"Dawid-Skene has weight {self.state['weight']:.2f}, since {self.state['reason']}"
+        weight, reason = self.members().loc["dawid-skene"]
+        first = f"MRCL has weight {graded.WEIGHT:.2f}. " * ("mrcl" in self.state)
+        return f"{first}Dawid-Skene has weight {weight:.2f}, since {reason}"
 
     @cached_property
     def _classifier(self) -> Classifier | None:
@@ -89,11 +118,30 @@ class EnsembleFit(Labelling):
         return super()._new_study(new, prior)
 
     def _infer(self, study: Study) -> Labels:
-        vote = study.votes + SMOOTHING / len(self.data.labels)
+        states, proba = self._of_classes(study)
+        if self.mrcl is None:
+            return Labels(states, proba)
+        data = (
+            study.data
+            if self.data.has_rater_ids
+            else replace(study.data, rater=0 * study.data.rater)
+        )
+        verdicts = self._with_classifier(self.mrcl.verdicts_given(data, study.weight), study)
+        levels = (states + 1e-300) / (states + 1e-300).sum(axis=1, keepdims=True)
+        own, rest = graded.WEIGHT * verdicts, 1 - graded.WEIGHT
+        return Labels(rest * states + own[:, None] * levels, rest * proba + own)
+
+    def _with_classifier(self, proba: Floats, study: Study) -> Floats:
         if study.log_prior is not None:
-            # The smoothed vote understates the ratings, so the classifier is held back as well.
-            vote *= np.exp(study.log_prior[study.data.rated] / 2)
-        vote /= vote.sum(axis=1, keepdims=True)
+            # A panel's verdict understates the ratings, so the classifier is held back as well.
+            proba = proba * np.exp(study.log_prior[study.data.rated] / 2)
+        return proba / proba.sum(axis=1, keepdims=True)
+
+    def _of_classes(self, study: Study) -> Labels:
+        vote = study.votes + SMOOTHING / len(self.data.labels)
+        if self.state.get("median"):  # That of a bootstrap sample of the item's witnesses.
+            vote = median_probability(vote.T / vote.sum(axis=1), study.votes.sum(axis=1)).T
+        vote = self._with_classifier(vote, study)
         if (member := self.dawid_skene) is None:
             return Labels(vote[:, None].copy(), vote)
         states, proba = member._labels if study is self._study else member._infer(study)

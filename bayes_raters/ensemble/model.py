@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bayes_raters.base.model import Model
+from bayes_raters.base.model import Model, require_ratings
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkene, DawidSkeneFit, Study
-from bayes_raters.ensemble import checks
+from bayes_raters.ensemble import checks, graded
 from bayes_raters.ensemble.classifier import Classifier
 from bayes_raters.ensemble.fit import SMOOTHING, EnsembleFit
+
+if TYPE_CHECKING:
+    from bayes_raters.mrcl import MRCLFit
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -23,7 +27,8 @@ class Ensemble(Model):
     """Safe labels and probabilities: a weighted mean of Dawid-Skene and a smoothed vote.
 
     The mean leans to the vote where Dawid-Skene fails its checks. If the items have features or
-    text, a classifier informs both. models/ensemble.md has the details.
+    text, a classifier informs both. Ordered labels and scores bring in MRCL. models/ensemble.md has
+    the details.
 
     Parameters
     ----------
@@ -46,18 +51,25 @@ class Ensemble(Model):
     def __post_init__(self) -> None:
         self._require("features", (True, False))
 
-    def fit(self, data: Ratings, *, anchors: Any = None, prior: Any = None) -> EnsembleFit:
+    def fit(self, data: Ratings, *, anchors: Any = None, prior: Any = None) -> Any:
         """Fit the members and weigh them.
 
         `anchors` and `prior` are as in `DawidSkene.fit`. A `prior` takes the place of the
-        ensemble's own classifier.
+        ensemble's own classifier. Continuous scores have MRCL as the only member, so for them the
+        result is its fit.
         """
-        study = Study.of(data, anchors, prior)
-        fit = self._combine(study, None)
+        require_ratings(data)
+        if data.continuous and anchors is None and prior is None:
+            return graded.fit_scores(data, self.features)
+        data.require_classes("A fit with anchors or a prior")
+        study, mrcl = Study.of(data, anchors, prior), None
+        with suppress(InputError):  # With too many grades for it, the vote's median remains.
+            mrcl = graded.member(data) if graded.is_graded(data) else None
+        fit = self._combine(study, None, mrcl)
         if prior is not None or not (self.features and data.item_table.has_features):
             return fit
         # Dawid-Skene's labels are sharper than the mean, so they teach more where it is trusted.
-        teacher = fit.dawid_skene if fit.state["weight"] > checks.LEAST else fit
+        teacher = fit.dawid_skene if fit.state["weight"] > checks.LEAST and not mrcl else fit
         items, labels = data.item_table.take(data.rated), (teacher or fit).consensus_proba()
         try:
             with one_blas_thread():
@@ -67,17 +79,28 @@ class Ensemble(Model):
             return fit
         proba = np.full((len(data.items), len(data.labels)), np.nan)
         proba[data.rated] = left_out
-        return self._combine(study.with_prior(proba), classifier)
+        return self._combine(study.with_prior(proba), classifier, mrcl)
 
-    def _combine(self, study: Study, classifier: Classifier | None) -> EnsembleFit:
+    def _combine(
+        self, study: Study, classifier: Classifier | None, mrcl: MRCLFit | None
+    ) -> EnsembleFit:
         member: DawidSkeneFit | None = None
         try:
+            if graded.is_graded(study.data) and not mrcl:
+                raise InputError("So many grades are not classes. Read them as scores.")
             member = DawidSkene().fit_study(study)
             study = member._study
             weight, reason = checks.trust(member, study)
         except InputError as refusal:
             weight, reason = 0.0, f"it cannot be fitted. {str(refusal).rsplit('. ', 1)[0]}"
-        own = {"weight": weight, "reason": reason, "classifier": classifier and classifier.state()}
+        own: dict[str, Any] = {
+            "weight": weight,
+            "reason": reason,
+            "classifier": classifier and classifier.state(),
+        }
+        own["median"] = graded.is_graded(study.data)
+        if mrcl:
+            own["mrcl"] = dict(mrcl.posterior), dict(mrcl.state)
         posterior, state = (member.posterior, member.state) if member else ({}, study.state())
         fit = EnsembleFit(self, study.data, posterior, {**state, **own})
         vars(fit).update(dawid_skene=member, _study=study)  # Both have answers worked out already.
@@ -93,5 +116,6 @@ class Ensemble(Model):
             "probability = weight × DawidSkene() + (1 − weight) × smoothed vote",
             f"weight = {checks.MOST:.2f}, or less where Dawid-Skene fails a check",
             f"smoothed vote ∝ a label's witnesses + {SMOOTHING:g} / labels",
+            f"with ordered labels, MRCL() has weight {graded.WEIGHT:g}, and the vote is a median",
             *[classifier] * self.features,
         ]

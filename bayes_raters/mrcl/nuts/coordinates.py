@@ -46,13 +46,14 @@ class Coordinates:
         self.start = np.zeros(self.offsets[-1])
         self.start[: len(unit)] = scales / unit + np.log(-np.expm1(-scales / unit))
         own, own_scale, kernels = self._own_priors()
-        inner: Any = getattr(design.family, "inner", design.family)
+        inner = getattr(design.family, "inner", design.family)
+        kind: Any = type(inner)
         target = Target(
             design.y[:, self.of_row[0].order], np.array([r.address for r in self._records]),
             self.offsets, priors.values, priors.learned, unit, own, own_scale,
             np.vstack([priors.kernels.T, *kernels]), inner.scores * (inner is not design.family),
         )  # fmt: skip
-        self.density = Density(density_for(type(inner)), Record(target), loops=True)
+        self.density = Density(density_for(kind), Record(target), loops=True)
 
     def _flatten(self, point: Coefficients) -> list[Floats]:
         return [

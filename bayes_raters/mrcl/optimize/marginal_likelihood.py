@@ -127,7 +127,7 @@ class Averaged(MarginalLikelihood):
     """
 
     def at(self, scales: Floats) -> Estimate:
-        first = self.of(self._settle(self.problem.best_of(scales), None))
+        first = self.of(self.problem.averaged([(1.0, np.zeros(1))]).best_of(scales))
         return self.near(first, 0 * first.gradient)
 
     def near(self, known: Estimate, step: Floats) -> Estimate:
@@ -144,22 +144,17 @@ class Averaged(MarginalLikelihood):
             point.item_sd(point.scales[self.priors.place[term.name]])[self.problem.slots.item] ** 2
         )
 
-    def _settle(self, point: Point, known: Estimate | None) -> Point:
+    def _settle(self, point: Point, known: Estimate) -> Point:
         """Alternate between the variances and the mode, until they agree."""
         family, before = self.problem.family, np.full(1, np.inf)
-        score, bias, share, common, of_bias = family.rows[SCORE], family.bias, 1.0, 0.0, 0.0
-        if known:
-            curvature = known.mode.curvature(score)
-            own, total = curvature @ self._own_variance(known.mode), known.leverage[score].mean()
-            share, common = (
-                np.clip(total / (own + 1e-12), 0, 1),
-                max(total - own, 0) / curvature.sum(),
-            )
-            of_bias = (
-                (bias != score)
-                * max(known.leverage[bias].mean(), 0)
-                / known.mode.curvature(bias).sum()
-            )
+        score, bias, mode = family.rows[SCORE], family.bias, known.mode
+        total, of_bias = (known.leverage[rows].mean().clip(0) for rows in (score, bias))
+        own = mode.curvature(score) @ self._own_variance(mode) + 1e-12
+        share, common = (
+            np.minimum(total / own, 1),
+            (total - own).clip(0) / mode.curvature(score).sum(),
+        )
+        of_bias *= (bias != score) / mode.curvature(bias).sum()
         for _ in range(_MAX_ROUNDS):
             variance = share * self._own_variance(point) + common + 1e-12
             if np.abs(variance / before - 1).mean() < 0.02:

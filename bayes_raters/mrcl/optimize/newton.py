@@ -118,14 +118,14 @@ class Problem:
             objective -= shrinkage[at] @ theta[at] / 2 + value.sum()
             gap = np.maximum(np.abs(theta[at] - kernel[0]), near * kernel[1])
             shrinkage[at], precision[at] = -gradient, -log_kernel(kernel[0] + gap, kernel)[1] / gap
-        return Point(self, scales, precision, shrinkage, theta, eta, nodes, objective)
+        return Point(self, scales, precision, shrinkage, theta, eta, nodes, float(objective))
 
     def best_of(self, scales: Floats, *guesses: Floats) -> Point:
         """At the guess with the lowest objective, or without any at 0."""
         points = (self.at(theta, scales) for theta in guesses or [np.zeros(len(self.scale))])
         return min(points, key=lambda point: point.objective)
 
-    def coefficients(self, theta: Floats, scales: Floats) -> Coefficients:
+    def coefficients(self, theta: np.ndarray, scales: Floats) -> Coefficients:
         """Name the columns of `theta`."""
         grids = {name: b.unpack(theta[self.blocks[b]]) for name, b in self.raters.items()}
         columns = {n: v for b in self.columns for n, v in b.unpack(theta[self.blocks[b]]).items()}

@@ -7,7 +7,6 @@ along each scale's profile, and integrated.
 from __future__ import annotations
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit, ndtri
 
 from bayes_raters.base.workflow.distributions import log_kernel
@@ -43,6 +42,8 @@ def _quantiles(
     marginal: MarginalLikelihood, best: Estimate, covariance: Floats, k: int, levels: Floats
 ) -> Floats:
     """Of the step in one log scale, as the others follow their ridge."""
+    from scipy.integrate import cumulative_trapezoid
+
     priors, sd = marginal.priors, np.sqrt(covariance[k, k])
     if sd < 0.1:
         return covariance[k] @ best.gradient + sd * ndtri(levels)
