@@ -21,7 +21,8 @@ from bayes_raters.mrcl.terms import GAIN, SCORE, Term
 
 _MAX_STEPS = 200
 _MAX_ITERATIONS = 500
-_FIRMLY = 100
+_FIRMLY = 10
+"""The precision that holds the gains' mean, for each rating."""
 _SETTLED = 0.03
 """After a relative gain this small, the last factorisation still preconditions the next step."""
 
@@ -62,10 +63,10 @@ class Problem:
         every = np.arange(len(self.scale))[:, None]
         return self.coefficients(every, self.design.priors.values)[term].ravel()
 
-    def centring(self, theta: Floats, precision: Floats, total: Floats) -> Floats:
+    def centring(self, theta: Floats, total: Floats) -> Floats:
         """`total`, plus the gradient at `theta` of the penalty that holds the gains' mean."""
         for at in self.centred:
-            total[at] += _FIRMLY * precision[at[0]] * theta[at].mean(axis=0)
+            total[at] += _FIRMLY * self.weight.sum() / len(at) * theta[at].mean(axis=0)
         return total
 
     def averaged(self, spread: list[tuple[float, Floats]]) -> Problem:
@@ -110,7 +111,7 @@ class Problem:
             (self.weight, eta)
         ]
         nodes = [(weight, at, family.inverse_link(at)) for weight, at in moved]
-        shrinkage = self.centring(theta, precision, precision * theta)
+        shrinkage = self.centring(theta, precision * theta)
         objective = shrinkage @ theta / 2
         objective -= sum(weight @ family.log_probability(p, self.y) for weight, _, p in nodes)
         for at, kernel in self.own_priors:
@@ -195,7 +196,7 @@ class Point:
         """The Hessian, never formed, times each column."""
         curved = self.problem.forward(vectors, self.information)
         total = self.problem.backward(curved) + self.precision[:, None] * vectors
-        return self.problem.centring(vectors, self.precision, total)
+        return self.problem.centring(vectors, total)
 
     @cached_property
     def factor(self) -> Factor:
