@@ -18,7 +18,8 @@ def compare(
     models: Annotated[
         list[str] | None,
         flags.listed(
-            f"The models: any of {flags.MODELS}, or crowd-kit's, such as mace.",
+            f"The models: any of {flags.MODELS}; median-vote for grades; mean, median or ridge for "
+            "scores; or crowd-kit's, such as mace.",
             "--model",
             "--models",
             autocompletion=flags.model_names,
@@ -29,21 +30,24 @@ def compare(
     folds: flags.Folds = 5,
     random_seed: flags.Seed = 0,
     n_jobs: flags.Jobs = None,
+    prob: flags.Prob = 0.9,
     json: flags.Json = False,
 ) -> None:
     """Compare models on held-out data, and say whether their differences are real."""
     results.check_outputs([report], [*source.paths(), *(models or ())])
     data = source.read()
     with working(n_jobs, data) as work:
-        result = br.compare(data, task, folds, random_seed, models, target, **work)
+        result = br.compare(data, task, folds, random_seed, models, target, prob=prob, **work)
     try:
         if report:
             results.write_report(data, report, title or source.ratings.name, comparison=result)
     finally:  # The comparison is shown even if the report cannot be written.
         if json:
             about = ("task", "target", "question", "method", "best", "verdict", "table")
-            gold = result.on_gold.table if result.on_gold else None
-            more = {"gold": gold, "left_out": dict(result.left_out)}
+            more = {
+                "gold": results.of_each(result, lambda own: own.on_gold and own.on_gold.table),
+                "left_out": results.of_each(result, lambda own: dict(own.left_out)),
+            }
             results.show_json({name: getattr(result, name) for name in about} | more)
         else:
             results.show(result)
@@ -59,13 +63,19 @@ def agreement(
         Option(metavar="COLUMN", help="Each subgroup apart: group, or any other column."),
     ] = None,
     pairs: Annotated[bool, Option("--pairs", help="Each pair of raters apart.")] = False,
-    intervals: Annotated[bool, Option(help="Give 95% confidence intervals.")] = True,
+    intervals: Annotated[bool, Option(help="Give confidence intervals.")] = True,
+    prob: flags.Prob = 0.95,
     json: flags.Json = False,
 ) -> None:
     """Measure how far raters agree: kappas, alpha, AC1, AC2 and ICCs."""
     with busy("Measuring agreement"):
         table = br.agreement(
-            source.read(), coefficients=coefficients, by=by, pairs=pairs, intervals=intervals
+            source.read(),
+            coefficients=coefficients,
+            by=by,
+            pairs=pairs,
+            intervals=intervals,
+            prob=prob,
         )
     if json:
         return results.show_json(table)

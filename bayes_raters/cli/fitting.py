@@ -1,7 +1,6 @@
 """The commands that fit one model, or reuse a saved fit."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import asdict
 from inspect import signature
 from pathlib import Path
@@ -148,10 +147,6 @@ def _save(result: Any, path: Path, json: bool) -> None:
         return results.show(result)
     fits = results.by_question(result)
 
-    def asked(ask: Callable[[Any], Any]) -> Any:
-        answers = {question: ask(own) for question, own in fits.items()}
-        return answers.get(None, answers)
-
     def diagnostics(own: Any) -> Any:
         checks = own.diagnostics
         return checks and asdict(checks) | {"converged": checks.converged}
@@ -161,8 +156,8 @@ def _save(result: Any, path: Path, json: bool) -> None:
         {
             "model": result.model.name,
             "settings": result.model.settings(),
-            "summary": asked(lambda own: own.summary()),
-            "diagnostics": asked(diagnostics),
+            "summary": results.of_each(result, lambda own: own.summary()),
+            "diagnostics": results.of_each(result, diagnostics),
             "raters": result.raters() if named else None,
         }
     )

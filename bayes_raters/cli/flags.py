@@ -77,6 +77,7 @@ Jobs = Annotated[
     int | None,
     Option("--n-jobs", "--jobs", help="Processes; -1 is all cores. By default, to suit the data."),
 ]
+Prob = Annotated[float, Option(help="The probability inside each interval.")]
 Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
 Probabilities = Annotated[bool, Option("--probabilities", help="Add every label's probability.")]
 SavedFit = Annotated[Path, Argument(metavar="FIT", help="A file written by fit or sample.")]

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +46,12 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
 def by_question(value: Any) -> Mapping[Any, Any]:
     """Ratings or a result for each question. A lone question has the name None."""
     return value if isinstance(value, Mapping) else {None: value}
+
+
+def of_each(value: Any, ask: Callable[[Any], Any]) -> Any:
+    """What `ask` makes of a lone question's result, or a dictionary of that by question."""
+    answers = {question: ask(own) for question, own in by_question(value).items()}
+    return answers.get(None, answers)
 
 
 def show(text: object) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +12,21 @@ from bayes_raters.base.scores import leaders, majority
 from bayes_raters.common.arrays import Bools, Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.predictions import Answer
+from bayes_raters.evaluation.predictions import Answer, Scores
+from bayes_raters.evaluation.rivals.averages import middles
 from bayes_raters.evaluation.splits import Split
 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Held-out items or ratings, each with its fold and the position of its right label.
+    """Held-out items or ratings, each with its fold and its right score or label's position.
 
     `scored` says which of all the cases that were predicted these are.
     """
 
     item: Ints
     fold: Ints
-    truth: Ints
+    truth: np.ndarray
     scored: Bools
     rater: Ints | None = None
 
@@ -36,11 +38,20 @@ class Cases:
             )
 
     @classmethod
-    def of_items(cls, splits: Sequence[Split], keep_ties: bool = False) -> Cases:
-        """The items whose held-out majority is not tied, or all, a tie going to the earliest."""
+    def of_items(
+        cls, splits: Sequence[Split], keep_ties: bool = False, median: bool = False
+    ) -> Cases:
+        """The items whose held-out verdict is not tied, or all, a tie going to the earliest.
+
+        The verdict is the majority or the `median`. Scores have none, and are scored where known.
+        """
         item = np.concatenate([split.items for split in splits])
         evidence = np.concatenate([split.evidence for split in splits])
         fold = np.repeat(np.arange(len(splits)), [len(split.items) for split in splits])
+        if evidence.ndim == 1:
+            known = ~np.isnan(evidence)
+            return cls(item[known], fold[known], evidence[known], known)
+        evidence = middles(evidence) if median else evidence
         scored = (leaders(evidence).sum(axis=1) == 1) | keep_ties
         return cls(item[scored], fold[scored], majority(evidence)[scored], scored)
 
@@ -51,10 +62,14 @@ class Cases:
         rows = np.concatenate(parts)
         fold = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         everything = np.ones(len(rows), bool)
-        return cls(data.item[rows], fold, data.label[rows], everything, data.rater[rows])
+        truth = data.values if data.continuous else data.label
+        return cls(data.item[rows], fold, truth[rows], everything, data.rater[rows])
 
-    def join(self, answers: Sequence[Answer]) -> Answer:
+    def join(self, answers: Sequence[Any]) -> Any:
         """One model's answers for these cases, from its answers in each fold."""
+        if isinstance(answers[0], Scores):
+            values = np.concatenate([answer.values for answer in answers])
+            return Scores(values[self.scored], answers[0].carried)
         proba = np.concatenate([answer.proba for answer in answers])
         choice = np.concatenate([answer.choice for answer in answers])
         return Answer(proba[self.scored], choice[self.scored], answers[0].carried)

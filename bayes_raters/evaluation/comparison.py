@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,12 @@ from bayes_raters.base.scores import majority
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.jackknife import (
+    GRADED_SCORES,
     LEAST_PROBABILITY,
     RATER_LOSS,
-    SCORES,
     Difference,
     Jackknife,
     jackknife,
@@ -40,6 +41,7 @@ from bayes_raters.evaluation.verdict import (
     default_among,
     recommendation,
     standings,
+    the,
 )
 from bayes_raters.evaluation.wording import for_notebook, in_words, paragraph
 
@@ -58,30 +60,43 @@ class Comparison:
         The same models scored against gold, if there is any and it was not the target.
     ratings
         On rated items, what each model expected the held-out raters to say.
+    median
+        Whether a panel's verdict was taken to be its median, not its majority.
+    prob
+        The probability inside every interval.
     """
+
+    loss: ClassVar[str] = "consensus_loss"
+    """The table's first score."""
+    floor: ClassVar[str] = COMMONEST
+    """The model that ignores the item, and so is the one to beat."""
 
     data: Ratings
     task: str
     target: str
     cases: Cases
-    answers: Mapping[str, Answer]
+    answers: Mapping[str, Any]
     models: Mapping[str, Any] = field(default_factory=dict)
     left_out: Mapping[str, str] = field(default_factory=dict)
     on_gold: Comparison | None = None
     ratings: HeldOutRatings | None = None
+    median: bool = False
+    prob: float = INTERVAL
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row per model, best first: its scores, their 90% intervals, and its paired
-        ``difference`` in consensus loss from the best."""
+        """A row per model, best first: its scores, their intervals, and its paired
+        ``difference`` from the best in the first score, and in any ``mae`` and ``rps``."""
         rows = {}
         for name in self._order:
             scores = self._scores[name]
             row = {score: value.estimate for score, value in scores.items()}
-            gap = scores["consensus_loss"].minus(self._scores[self.best]["consensus_loss"])
-            row["difference"], row["difference_lower"], row["difference_upper"] = gap[:3]
+            paired = {f"{score}_difference": score for score in GRADED_SCORES if score in scores}
+            for column, score in ({"difference": self.loss} | paired).items():
+                gap = scores[score].minus(self._scores[self.best][score], self.prob)
+                row[column], row[f"{column}_lower"], row[f"{column}_upper"] = gap[:3]
             for score, value in scores.items():
-                row[f"{score}_lower"], row[f"{score}_upper"] = value.interval()
+                row[f"{score}_lower"], row[f"{score}_upper"] = value.interval(self.prob)
             rows[name] = row
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
@@ -102,7 +117,7 @@ class Comparison:
     @property
     def criterion(self) -> str:
         """The score that answers the `question`."""
-        return RATER_LOSS if self.ratings else "consensus_loss"
+        return RATER_LOSS if self.ratings else self.loss
 
     @property
     def question(self) -> str:
@@ -111,46 +126,52 @@ class Comparison:
 
     @property
     def beats_commonest(self) -> bool:
-        """Whether some model is ahead of the commonest label by more than chance would put it."""
-        gaps = self.differences(COMMONEST, self.criterion)
+        """Whether some model is ahead of the `floor` by more than chance would put it."""
+        gaps = self.differences(self.floor, self.criterion)
         return bool(((gaps["difference"] < 0) & (gaps["p"] < ALPHA)).any())
 
-    def differences(
-        self, reference: str | None = None, score: str = "consensus_loss"
-    ) -> pd.DataFrame:
+    def differences(self, reference: str | None = None, score: str | None = None) -> pd.DataFrame:
         """Each other model's score minus that of `reference`, by default the best.
 
-        The columns are the difference, its 90% interval, standard error and two-sided p value.
+        The columns are the difference, its interval, standard error and two-sided p value. The
+        `score` is by default the table's first.
         """
-        reference = self._known(reference)
+        reference, score = self._known(reference), score or self.loss
         require_choice("score", score, list(self._scores[reference]))
-        return _gaps({name: scores[score] for name, scores in self._scores.items()}, reference)
+        return _gaps({name: own[score] for name, own in self._scores.items()}, reference, self.prob)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row per model and case: the target, the label predicted and its probability."""
-        data, cases, frames = self.data, self.cases, []
+        """A row per model and case: the target, the prediction and any probability of it."""
+        data, cases = self.data, self.cases
         about = {"fold": cases.fold, "item": data.items[cases.item]}
         if cases.rater is not None:
             about["rater"] = data.raters[cases.rater]
-        for name, answer in self.answers.items():
-            said, rows = majority(answer.choice), np.arange(len(cases.item))
-            outcome = {
-                "target": data.labels[cases.truth],
-                "predicted": data.labels[said],
-                "probability": answer.proba[rows, said],
-                "correct": answer.choice[rows, cases.truth],
-            }
-            frames.append(pd.DataFrame({"model": name, **about, **outcome}))
+        frames = (
+            pd.DataFrame({"model": name, **about, **self._outcomes(answer)})
+            for name, answer in self.answers.items()
+        )
         return pd.concat(frames, ignore_index=True)
+
+    def _outcomes(self, answer: Any) -> dict[str, Any]:
+        truth, said = self.cases.truth, majority(answer.choice)
+        rows = np.arange(len(truth))
+        return {
+            "target": self.data.labels[truth],
+            "predicted": self.data.labels[said],
+            "probability": answer.proba[rows, said],
+            "correct": answer.choice[rows, truth],
+        }
 
     def proba(self, model: str | None = None) -> pd.DataFrame:
         """One model's held-out probabilities, case × label, in the order of `predictions`."""
+        self.data.require_classes("A probability for each label")
         answer = self.answers[self._known(model)]
         return pd.DataFrame(answer.proba, self.data.items[self.cases.item], self.data.labels)
 
     def calibration(self, bins: int = 10) -> pd.DataFrame:
         """For each model and band of stated probability: its mean, the share right, the cases."""
+        self.data.require_classes("Calibration")
         rows, bins = self.predictions, require_count("bins", bins)
         band = np.minimum(rows["probability"] * bins + 1e-9, bins - 1).astype(int).rename("band")
         table = rows.groupby(["model", band]).agg(
@@ -168,17 +189,11 @@ class Comparison:
     @cached_property
     def findings(self) -> list[str]:
         """For each question that was scored, who leads and whether that could be chance."""
-        value = self._scores[self.leader][self.criterion].estimate
-        score = f"consensus loss, with {value:.1%} of predictions wrong"
-        if self.ratings:
-            score = f"rater log loss, {value:.3f}"
-        elif self.target == "gold":
-            items = len(np.unique(self.cases.item))
-            score = f"loss on the {items:,} gold labels, with {value:.1%} wrong"
+        score = self._in_words(self._scores[self.leader][self.criterion].estimate)
         gaps = self.differences(self.leader, self.criterion)
         lines = [standings(self.leader, gaps, score, self.question)]
         if len(self.answers) > 1 and not self.beats_commonest:
-            lines.append("No model is shown to beat always giving the commonest label.")
+            lines.append(f"No model is shown to beat always giving the {self.floor}.")
         if self._grouped and self._units(self.cases.item).max() < FEW_GROUPS:
             lines.append(
                 "So few groups say little about new groups: to ask about more items from the "
@@ -186,55 +201,65 @@ class Comparison:
             )
         return [" ".join(lines), *(self.on_gold.findings if self.on_gold else [])]
 
+    def _in_words(self, value: float) -> str:
+        if self.ratings:
+            return f"rater log loss, {value:.3f}"
+        if self.target == "gold":
+            items = len(np.unique(self.cases.item))
+            return f"loss on the {items:,} gold labels, with {value:.1%} wrong"
+        return f"consensus loss, with {value:.1%} of predictions wrong"
+
+    @property
+    def against(self) -> str:
+        """What the predictions were scored against."""
+        if self.target == "gold" or self.cases.rater is not None:
+            return "gold" if self.target == "gold" else "each rating"
+        verdict = "mean" if self.data.continuous else "median" if self.median else "majority"
+        return f"the {verdict} of held-out ratings"
+
     @cached_property
     def advice(self) -> str:
         """What the findings do not show and, for labelling rated items, which model to use."""
+        if not self.ratings or self.best == COMMONEST:
+            return self._limit
+        choice = recommendation(*self._choice, self._default, self.models[self.best])
+        return f"{self._limit} {choice}"
+
+    @property
+    def _limit(self) -> str:
         if self.target == "gold":
             return "Predicting the panel is another question: the default target answers both."
-        limit = "Finding the truth is another question, which only gold labels can settle."
         if self.on_gold:
-            limit = "Predicting the panel is not the same as finding the truth."
-        if not self.ratings or self.best == COMMONEST:
-            return limit
-        return f"{limit} {recommendation(*self._choice, self._default, self.models[self.best])}"
+            return "Predicting the panel is not the same as finding the truth."
+        known = "scores" if self.data.continuous else "labels"
+        return f"Finding the truth is another question, which only gold {known} can settle."
 
     @cached_property
     def method(self) -> str:
         """What was held out, what it was scored against, and what the intervals rest on."""
         cases, folds = self.cases, self._folds
         items, tied = len(np.unique(cases.item)), np.count_nonzero(~cases.scored)
-        against = {
-            "majority": "the majority of held-out ratings",
-            "gold": "gold",
-            "ratings": "each rating",
-        }
+        carrier = "A ridge logistic predicts from the labels"
+        if self.data.continuous:
+            carrier, tied = "A ridge regression predicts from the scores", 0
         carried = [name for name, answer in self.answers.items() if answer.carried]
         kind = "groups" if self._grouped else "distinct items"
         units = f"{self._units(cases.item).max() + 1:,} {kind}"
         return (
-            f"{items:,} {self.task.replace('_', ' ')}, scored against {against[self.target]}"
+            f"{items:,} {self.task.replace('_', ' ')}, scored against {self.against}"
             + (f" in {folds} folds" if folds > 1 else "")
             + (f" ({tied:,} ties left out)" if tied else "")
-            + f". {INTERVAL:.0%} intervals resample the {units}."
+            + f". {100 * self.prob:g}% intervals resample the {units}."
             + (
                 " Rater log loss scores each rating by what a model expects that rater to say."
                 * bool(self.ratings)
             )
-            + (
-                f" A ridge logistic predicts from the labels of {in_words(carried)}."
-                if carried
-                else ""
-            )
+            + (f" {carrier} of {in_words(map(the, carried))}." if carried else "")
         )
 
     def summary(self) -> pd.DataFrame:
         """`table` as text for reading: rounded, with the main intervals in brackets."""
-        table = self.table
-
-        def bracketed(name: str, form: str) -> list[str]:
-            rows = table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
-            return [f"{v:{form}} [{low:{form}}, {high:{form}}]" for v, low, high in rows]
-
+        table, bracketed = self.table, self._bracketed
         columns: dict[str, Any] = {"consensus loss": bracketed("consensus_loss", ".3f")}
         if self.ratings:
             columns["rater log loss"] = table[RATER_LOSS].map("{:.3f}".format)
@@ -242,13 +267,16 @@ class Comparison:
             columns["behind the best"] = ["", *bracketed("difference", "+.3f")[1:]]
         if self.on_gold:
             columns["on gold"] = self.on_gold.table["consensus_loss"].map("{:.3f}".format)
-        for heading, score in {
-            "macro F1": "macro_f1",
-            "log loss": "log_loss",
-            "Brier": "brier",
-        }.items():
+        others = {"macro F1": "macro_f1", "log loss": "log_loss", "Brier": "brier"}
+        if "mae" in table:
+            others = {"MAE": "mae", "RPS": "rps", "log loss": "log_loss"}
+        for heading, score in others.items():
             columns[heading] = table[score].map("{:.3f}".format)
         return pd.DataFrame(columns, table.index).rename_axis(None)
+
+    def _bracketed(self, name: str, form: str) -> list[str]:
+        rows = self.table[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
+        return [f"{v:{form}} [{low:{form}}, {high:{form}}]" for v, low, high in rows]
 
     def __repr__(self) -> str:
         parts = paragraph(self.method), self.summary().to_string()
@@ -274,9 +302,12 @@ class Comparison:
         own = _gaps(self._rater_losses(self.ratings, self.ratings.plug_in), best)
         if len(ahead := challengers(gaps[0], own, gaps[1])):
             best, ground = ahead[0], PANEL
+        return self._unless_gold_objects(best, ground)
+
+    def _unless_gold_objects(self, best: str, ground: str | None) -> tuple[str, str | None]:
         if self.on_gold:
-            first = next(name for name in self.on_gold._scores if name != COMMONEST)
-            p = self.on_gold.differences(first)["p"].drop(COMMONEST, errors="ignore")
+            first = next(name for name in self.on_gold._scores if name != self.floor)
+            p = self.on_gold.differences(first)["p"].drop(self.floor, errors="ignore")
             rivals = p.drop(best, errors="ignore") if first == best else p[[best]]
             if len(rivals) and (rivals < ALPHA).all():
                 best, ground = first, TRUTH
@@ -315,7 +346,8 @@ class Comparison:
                 scores[name] = dict([first, (RATER_LOSS, own), *rest])
 
         def rank(name: str) -> list[float]:
-            return [round(scores[name][s].estimate, 9) for s in (self.criterion, "log_loss")]
+            then = "log_loss" if "log_loss" in scores[name] else "mae"
+            return [round(scores[name][s].estimate, 9) for s in (self.criterion, then)]
 
         return {name: scores[name] for name in sorted(scores, key=rank)}
 
@@ -329,17 +361,19 @@ class Comparison:
         widening = shared_training(STACKING_FOLDS)
         return {name: replace(m, score=RATER_LOSS, widening=widening) for name, m in means.items()}
 
+    @property
+    def _widening(self) -> float:
+        return shared_training(self._folds) if self.task == "new_items" else 1.0
+
     def _jackknife(self, model: str, unit: Ints) -> dict[str, Jackknife]:
-        truth, widening = self.cases.truth, 1.0
-        if self.task == "new_items":
-            widening = shared_training(self._folds)
-        scores = jackknife(self.answers[model], truth, unit, widening)
+        truth, graded = self.cases.truth, is_graded(self.data)
+        scores = jackknife(self.answers[model], truth, unit, self._widening, graded)
         if model != COMMONEST:
             return scores
         shares = frequencies(np.bincount(truth, minlength=len(self.data.labels)))
         known = Answer.of(np.tile(shares, (len(truth), 1))).without_ties()
-        hindsight = jackknife(known, truth, unit, widening)
-        return {name: replace(scores[name], hindsight=hindsight[name]) for name in SCORES}
+        hindsight = jackknife(known, truth, unit, self._widening, graded)
+        return {name: replace(scores[name], hindsight=hindsight[name]) for name in scores}
 
     def _known(self, model: str | None) -> str:
         if model is not None and model not in self.answers:
@@ -347,6 +381,6 @@ class Comparison:
         return self.best if model is None else model
 
 
-def _gaps(scores: Mapping[str, Jackknife], reference: str) -> pd.DataFrame:
-    rows = {name: s.minus(scores[reference]) for name, s in scores.items() if name != reference}
+def _gaps(scores: Mapping[str, Jackknife], reference: str, prob: float = INTERVAL) -> pd.DataFrame:
+    rows = {n: s.minus(scores[reference], prob) for n, s in scores.items() if n != reference}
     return pd.DataFrame.from_dict(rows, "index", float, Difference._fields).rename_axis("model")

@@ -7,7 +7,6 @@ Leaving each group out in turn, with a t distribution, is not, and it needs no r
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from math import sqrt
 from statistics import NormalDist
@@ -21,6 +20,7 @@ from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.evaluation.predictions import Answer
 
 SCORES = ("consensus_loss", "macro_f1", "log_loss", "brier")
+GRADED_SCORES = ("mae", "rps")
 RATER_LOSS = "rater_log_loss"
 LEAST_PROBABILITY = 1e-4
 
@@ -62,16 +62,16 @@ class Jackknife:
         left_out = (sums.sum() - sums) / (sizes.sum() - sizes)
         return cls("mean", float(sums.sum() / sizes.sum()), left_out, sizes)
 
-    def interval(self) -> tuple[float, float]:
+    def interval(self, prob: float = INTERVAL) -> tuple[float, float]:
         """The interval of one model's score."""
-        lower, upper = zip(*(choice._interval() for choice in self._choices), strict=True)
+        lower, upper = zip(*(choice._interval(prob) for choice in self._choices), strict=True)
         return min(lower), max(upper)
 
-    def minus(self, other: Jackknife) -> Difference:
+    def minus(self, other: Jackknife, prob: float = INTERVAL) -> Difference:
         """The paired difference from another model's score."""
         if other is self:
             return Difference(0.0, 0.0, 0.0, 0.0, 1.0)
-        gaps = [ours._minus(theirs) for ours, theirs in product(self._choices, other._choices)]
+        gaps = [a._minus(b, prob) for a, b in product(self._choices, other._choices)]
         estimates, lower, upper, _, p = zip(*gaps, strict=True)
         one_way = min(estimates) > 0 or max(estimates) < 0
         return gaps[0]._replace(lower=min(lower), upper=max(upper), p=max(p) if one_way else 1.0)
@@ -80,9 +80,9 @@ class Jackknife:
     def _choices(self) -> list[Jackknife]:
         return [self, self.hindsight] if self.hindsight else [self]
 
-    def _interval(self) -> tuple[float, float]:
+    def _interval(self, prob: float) -> tuple[float, float]:
         value, variance = self.estimate, self._variance(self.left_out - self.estimate)
-        reach = self.widening * self._t
+        reach = self.widening * self._t(prob)
         if self.score not in _SHARES:
             return max(value - reach * sqrt(variance), 0.0), value + reach * sqrt(variance)
         cases = float(self.sizes.sum())
@@ -90,7 +90,7 @@ class Jackknife:
             cases = value * (1 - value) / variance
         return wilson(value, cases, reach)
 
-    def _minus(self, other: Jackknife) -> Difference:
+    def _minus(self, other: Jackknife, prob: float) -> Difference:
         from scipy.special import stdtr
 
         gap = self.estimate - other.estimate
@@ -98,9 +98,15 @@ class Jackknife:
         unseen = (
             (self.score in (*_SHARES, RATER_LOSS)) * _UNSEEN_DISAGREEMENTS / self.sizes.sum() ** 2
         )
-        # Only the variance is estimated from the units, so only it needs Student's t.
-        half = sqrt((self.widening * self._t) ** 2 * variance + _NORMAL**2 * unseen)
-        p = 2 * stdtr(self._freedom, -self._t * abs(gap) / max(half, 1e-9))
+
+        def reach(level: float) -> float:
+            """Only the variance is estimated from the units, so only it needs Student's t."""
+            normal = NormalDist().inv_cdf((1 + level) / 2)
+            return sqrt((self.widening * self._t(level)) ** 2 * variance + normal**2 * unseen)
+
+        # The p value, and so the verdict, is the same whichever interval is asked for.
+        p = 2 * stdtr(self._freedom, -self._t(INTERVAL) * abs(gap) / max(reach(INTERVAL), 1e-9))
+        half = reach(prob)
         return Difference(gap, gap - half, gap + half, sqrt(variance + unseen), p)
 
     def _variance(self, shifts: Floats) -> float:
@@ -112,11 +118,10 @@ class Jackknife:
         """The degrees of freedom of the variance, which are fewer when a few units dominate."""
         return max(self.sizes.sum() ** 2 / np.square(self.sizes).sum() - 1, 1)
 
-    @cached_property
-    def _t(self) -> float:
+    def _t(self, prob: float) -> float:
         from scipy.special import stdtrit
 
-        return stdtrit(self._freedom, (1 + INTERVAL) / 2)
+        return stdtrit(self._freedom, (1 + prob) / 2)
 
 
 class Difference(NamedTuple):
@@ -148,9 +153,13 @@ def wilson(share: Any, cases: Any, reach: float = _NORMAL) -> tuple[Any, Any]:
 
 
 def jackknife(
-    answer: Answer, truth: Ints, unit: Ints, widening: float = 1.0
+    answer: Answer, truth: Ints, unit: Ints, widening: float = 1.0, graded: bool = False
 ) -> dict[str, Jackknife]:
-    """Every score of these predictions. `unit` numbers each case's unit, from 0 without gaps."""
+    """Every score of these predictions. `unit` numbers each case's unit, from 0 without gaps.
+
+    `graded` labels also have the mean absolute error, in grades, and the ranked probability score
+    (Epstein, 1969), which is the mean Brier score of the cuts between grades.
+    """
     actual = np.eye(answer.proba.shape[1], dtype=bool)[truth]
 
     def totals(values: np.ndarray) -> Floats:
@@ -168,6 +177,11 @@ def jackknife(
         "log_loss": totals(-np.log(answer.proba[actual].clip(LEAST_PROBABILITY, 1))) / cases,
         "brier": totals(np.square(answer.proba - actual).sum(axis=1)) / cases,
     }
+    if graded:
+        steps = np.abs(np.arange(actual.shape[1]) - truth[:, None])
+        cuts = (answer.proba - actual).cumsum(axis=1)[:, :-1]
+        values["mae"] = totals((answer.choice * steps).sum(axis=1)) / cases
+        values["rps"] = totals(np.square(cuts).mean(axis=1)) / cases
     sizes = np.bincount(unit)
     return {
         name: Jackknife(name, float(v[0]), v[1:], sizes, widening) for name, v in values.items()

@@ -1,7 +1,8 @@
 """Asking any fit, ours or a user's, about a fold's items."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from inspect import signature
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.ensemble.model import Ensemble
 from bayes_raters.evaluation.rater_loss import plug_in
+from bayes_raters.evaluation.rivals.averages import Regressor, RegressorFit
 from bayes_raters.evaluation.rivals.baselines import Baseline, BaselineFit
 from bayes_raters.evaluation.splits import Split
 
@@ -45,6 +47,13 @@ class Answer:
     def without_ties(self) -> Self:
         """The same, with every tie going to the earliest label."""
         return replace(self, choice=np.eye(self.choice.shape[1])[majority(self.choice)])
+
+
+class Scores(NamedTuple):
+    """The `Answer` for continuous ratings: a number for each case."""
+
+    values: Floats
+    carried: bool = False
 
 
 def item_answer(model: Any, fit: Any, data: Ratings, split: Split) -> Answer:
@@ -93,11 +102,39 @@ def rated_answers(model: Any, fit: Any, data: Ratings, split: Split) -> tuple[An
     return Answer.of(proba[split.items]), said
 
 
-def uses_features(model: Any, fit: Any) -> bool:
+def item_scores(model: Any, fit: Any, data: Ratings, split: Split) -> Scores:
+    """The score of each of the fold's items. A ridge regression carries scores to new items."""
+    knows = uses_features(model, fit, "predict")
+    if carried := not (split.new and knows):
+        if not hasattr(fit, "consensus"):
+            raise InputError("Its fit has no consensus(). Add one, or compare on new items.")
+        train = data.take(split.visible)
+        rated = _numbers(fit.consensus(), data.items[train.rated])
+        if not split.new:
+            return Scores(rated[np.searchsorted(train.rated, split.items)])
+        fit = Regressor().learn(train, rated)
+    items = data.item_table.take(split.items)
+    asked = items if isinstance(fit, Fit | RegressorFit) else _as_users_see(items)
+    return Scores(_numbers(fit.predict(asked), items.ids), carried)
+
+
+def rating_scores(model: Any, fit: Any, data: Ratings, split: Split) -> tuple[Scores, Scores]:
+    """`item_scores`, and each held-out rating. A model that ignores raters gives it the item's."""
+    items, rows = item_scores(model, fit, data, split), split.rows
+    ask = getattr(fit, "predict_ratings", None) if data.has_rater_ids else None
+    options = {} if split.new else {"use_ratings": True}
+    if ask is None or items.carried or not set(options) <= set(signature(ask).parameters):
+        own = items.values[np.searchsorted(split.items, data.item[rows])]
+        return items, Scores(own, items.carried)
+    asked = replace(data.take(rows), label=np.zeros_like(rows), related={})
+    return items, Scores(_numbers(np.asarray(ask(asked, **options)), pd.RangeIndex(len(rows))))
+
+
+def uses_features(model: Any, fit: Any, method: str = "predict_proba") -> bool:
     """Whether a fit can predict items that it has not seen."""
     if isinstance(model, Ensemble):
         return model.features
-    return getattr(model, "uses_features", hasattr(fit, "predict_proba"))
+    return getattr(model, "uses_features", hasattr(fit, method))
 
 
 def _consensus(fit: Any, data: Ratings, split: Split) -> tuple[Ratings, Floats]:
@@ -115,6 +152,18 @@ def _as_users_see(items: Items) -> pd.DataFrame | Items:
     parts = {"item": items.ids, "group": items.group, "text": items.text}
     first = pd.DataFrame({name: part.array for name, part in parts.items() if part is not None})
     return pd.concat([first, items.table.reset_index(drop=True)], axis=1)
+
+
+def _numbers(answer: Any, ids: pd.Index) -> Floats:
+    """A model's scores in the order of `ids`, checked."""
+    if isinstance(answer, pd.Series) and (
+        ids.isin(answer.index).all() or not answer.index.equals(pd.RangeIndex(len(ids)))
+    ):
+        answer = answer.reindex(ids)
+    scores = np.asarray(answer, float)
+    if scores.shape != (len(ids),) or not np.isfinite(scores).all():
+        raise InputError(f"Give a finite score for each of the {len(ids):,} cases asked about.")
+    return scores
 
 
 def _probabilities(answer: Any, ids: pd.Index, labels: pd.Index) -> Floats:

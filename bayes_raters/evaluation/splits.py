@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayes_raters.base.folds import copy_codes, fold_count, has_groups, item_units
 from bayes_raters.base.model import is_number, require_choice, require_count, require_ratings
+from bayes_raters.base.scores import ratio
 from bayes_raters.common.arrays import Bools, Floats, Ints, ranks
 from bayes_raters.common.errors import InputError, option
 from bayes_raters.data.encoding import with_declared_categories
@@ -31,7 +32,8 @@ class Split:
     items
         The positions of the items to predict.
     evidence
-        For those items, the votes for each label among the held-out raters or gold.
+        For those items, the votes for each label among the held-out raters or gold. For continuous
+        ratings, their mean or the gold score.
     rows
         The positions of those items' held-out ratings.
     new
@@ -63,7 +65,7 @@ def choose_task(data: Ratings, task: str | None, target: str) -> str:
     """The task asked for, or the one that suits the data, once it is known to be possible."""
     require_choice("task", task, (None, *TASKS))
     require_choice("target", target, TARGETS)
-    if target == "gold" and (data.gold is None or (data.gold < 0).all()):
+    if target == "gold" and not has_gold(data).any():
         raise InputError("The target is gold, but no item has a gold label. Give a gold table.")
     if not data.item_table.has_features and (task == "new_items" or target == "ratings"):
         raise InputError(
@@ -79,12 +81,12 @@ def make_splits(
     data: Ratings, task: str, target: str, folds: int | None, random_seed: int | None
 ) -> list[Split]:
     """The folds of a task that `choose_task` has passed."""
-    gold = data.gold if target == "gold" else None
+    gold = target == "gold"
     if task == "new_items":
         return _new_item_splits(data, gold, folds, random_seed)
-    if gold is not None:
-        items = data.rated[gold[data.rated] >= 0]
-        return [Split(np.ones(len(data), bool), items, gold_counts(data, gold[items]), items[:0])]
+    if gold:
+        items = data.rated[has_gold(data)[data.rated]]
+        return [Split(np.ones(len(data), bool), items, gold_evidence(data, items), items[:0])]
     return _rated_item_splits(data, min(require_count("folds", folds, 2), len(data)), random_seed)
 
 
@@ -122,7 +124,9 @@ def keeping(data: Ratings, rows: Bools) -> Ratings:
 def held_out_ratings(data: Ratings, visible: Bools, judging: Bools) -> Split:
     """A fold that scores rated items against the `judging` ratings."""
     judges = data.take(judging)
-    return Split(visible, judges.rated, judges.rater_votes[judges.rated], np.flatnonzero(judging))
+    return Split(
+        visible, judges.rated, panel_evidence(judges)[judges.rated], np.flatnonzero(judging)
+    )
 
 
 def shuffled_seats(data: Ratings, rng: np.random.Generator) -> tuple[Ints, Ints]:
@@ -177,25 +181,23 @@ def _rated_item_splits(data: Ratings, folds: int, random_seed: int | None) -> li
 
 def _copiers_as_one(data: Ratings) -> Ratings:
     """Raters who copy one another under one id, unless that leaves nobody to predict."""
-    if not data.has_rater_ids:
+    if data.continuous or not data.has_rater_ids:
         return data
     joined = replace(data, rater=find_witnesses(data, None)[data.rater])
     return joined if joined.rater_votes.sum(axis=1).max() > 1.5 else data
 
 
 def _new_item_splits(
-    data: Ratings, gold: Ints | None, folds: int | None, random_seed: int | None
+    data: Ratings, gold: bool, folds: int | None, random_seed: int | None
 ) -> list[Split]:
-    pool = data.rated if gold is None else np.union1d(data.rated, np.flatnonzero(gold >= 0))
+    known, panels = has_gold(data), panel_evidence(data)
+    pool = np.union1d(data.rated, np.flatnonzero(known)) if gold else data.rated
     copy, splits = copy_codes(data.item_table), []
     for items in scoring_folds(as_rated(data, pool), folds, random_seed):
         # Copies in two groups would otherwise be learned from one and scored in the other.
         hidden = np.isin(copy, copy[items])
-        if gold is None:
-            evidence = data.rater_votes[items]
-        else:
-            items = items[gold[items] >= 0]
-            evidence = gold_counts(data, gold[items])
+        items = items[known[items]] if gold else items
+        evidence = gold_evidence(data, items) if gold else panels[items]
         if not len(items):
             continue
         if hidden[data.item].all():
@@ -208,9 +210,26 @@ def _new_item_splits(
     return splits
 
 
-def gold_counts(data: Ratings, gold: Ints) -> Floats:
-    """Item × label: one vote for each gold label, and none where that is -1."""
-    return (gold[:, None] == np.arange(len(data.labels))).astype(float)
+def has_gold(data: Ratings) -> Bools:
+    """Which items have a gold label or score."""
+    if data.gold_scores is not None:
+        return ~np.isnan(data.gold_scores)
+    return np.zeros(len(data.items), bool) if data.gold is None else data.gold >= 0
+
+
+def gold_evidence(data: Ratings, items: Ints) -> Floats:
+    """These items' gold scores, or item × label with a vote for each gold label that is known."""
+    if data.gold is None:
+        return np.asarray(data.gold_scores)[items]
+    return (data.gold[items, None] == np.arange(len(data.labels))).astype(float)
+
+
+def panel_evidence(data: Ratings) -> Floats:
+    """Every item's votes, or its mean score. A rater's repeats count once."""
+    if not data.continuous:
+        return data.rater_votes
+    sums = (np.bincount(data.item, data.weight * v, len(data.items)) for v in (data.values, 1))
+    return ratio(next(sums), next(sums), np.nan)
 
 
 def _ranks(ids: pd.Index) -> Ints:

@@ -24,6 +24,8 @@ def stages(data: Ratings, seat: Ints) -> Ints:
     """
     _, first, pair = np.unique(data.item * len(data.raters) + data.rater, True, True)
     item, label, seat = data.item[first], data.label[first], seat[first]
+    if data.continuous:  # Scores seldom tie, so a rule shows only in their thirds.
+        label = np.searchsorted(np.quantile(label, [1 / 3, 2 / 3]), label)
     panel = np.bincount(item)[item]
     # A real rule shows in any order, so rows merely sorted by label are not taken for one.
     sizes = [n for n in np.unique(panel)[:-1] if _explained(item, label, seat < n, panel, n) > 0]

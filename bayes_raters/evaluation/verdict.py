@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_raters.dawid_skene import DawidSkene
 from bayes_raters.ensemble.model import Ensemble
+from bayes_raters.evaluation.rivals.averages import OVERALL
 from bayes_raters.evaluation.rivals.baselines import COMMONEST
 from bayes_raters.evaluation.wording import in_words
 from bayes_raters.votes.majority import MajorityVote
@@ -83,4 +84,4 @@ def recommendation(best: str, ground: str | None, default: str | None, model: An
 
 def the(name: str) -> str:
     """A model's name in a sentence."""
-    return f"the {name}" if name == COMMONEST else name
+    return f"the {name}" if name in (COMMONEST, OVERALL, "mean", "median") else name

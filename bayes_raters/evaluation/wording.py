@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from textwrap import fill
 
+import numpy as np
+
 
 def paragraph(text: str) -> str:
     """Text wrapped for a terminal, with models' names kept whole."""
@@ -17,6 +19,11 @@ def for_notebook(html: str) -> str:
 def counted(number: int, noun: str) -> str:
     """Such as "1 rater" or "1,200 items"."""
     return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+def decimals(scores: np.ndarray, usual: int) -> int:
+    """The decimal places that suit these scores: the `usual` number if they span from 1 to 10."""
+    return max(usual - int(np.ceil(np.log10(np.ptp(scores) or 10))) + 1, 0)
 
 
 def in_words(names: Iterable[object], most: int | None = None) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.rivals.baselines import COMMONEST
+from bayes_raters.evaluation.wording import decimals
 from bayes_raters.report.plots import plot_calibration
 from bayes_raters.report.section import Section, rows, span
 
@@ -16,6 +17,8 @@ FEWEST_GOLD = 30
 
 _OTHERS = {
     "rater_log_loss": "Rater log loss",
+    "mae": "Mean absolute error",
+    "rps": "Ranked probability score",
     "macro_f1": "Macro F1",
     "log_loss": "Log loss",
     "brier": "Brier score",
@@ -32,7 +35,7 @@ def ranking(result: Comparison) -> Section:
     results = [result, result.on_gold] if result.on_gold else [result]
     facts = {
         "questions": [_question(each) for each in results],
-        "commonest": COMMONEST,
+        "commonest": result.floor,
         "left_out": result.left_out,
     }
     beaten = any(each.beats_commonest for each in results)
@@ -43,8 +46,10 @@ def _question(result: Comparison) -> dict[str, Any]:
     table, gaps = result.table, result.differences(result.leader, result.criterion)
     return {
         "result": result,
+        "level": f"{100 * result.prob:g}%",
+        "form": f"z.{decimals(result.data.values, 3)}f" if result.data.continuous else "z.1%",
         "models": rows(table),
-        "losses": span(table["consensus_loss_upper"]),
+        "losses": span(table[f"{result.loss}_upper"]),
         "gaps": rows(gaps),
         "reach": span(gaps["lower"], gaps["upper"]),
         "others": {score: heading for score, heading in _OTHERS.items() if score in table},

@@ -23,6 +23,8 @@ _SOURCES = {
     "items": "Something in the items that the features miss",
     "rater bias": "Raters' leanings",
     "rater weights": "Raters weighing features differently",
+    "covariates": "The circumstances of single ratings",
+    "drift": "Raters changing over time",
     "noise": "Chance",
 }
 
@@ -31,14 +33,14 @@ def features(fit: MRCLFit) -> Section:
     """The largest shared weights, with their directions, and the sources of variation."""
     data = fit.data
     worded = data.item_table.text is not None or data.item_table.matrix is not None
-    tables = {}
+    tables, labels = {}, pd.Index(["lower", "higher"]) if data.continuous else data.labels
     if len(fit.weights.columns):
-        tables["Feature"] = _strongest(fit.coefficients(), data.labels)
+        tables["Feature"] = _strongest(fit.coefficients(), labels)
     if worded and "word_weights" in fit.posterior:
         # A topic's name lists only the words at one of its ends, so single words say more.
         if not data.item_table.table.shape[1]:
             tables.clear()
-        tables["Word or column"] = _strongest(fit.word_weights(), data.labels)
+        tables["Word or column"] = _strongest(fit.word_weights(), labels)
     if not tables:
         return Section("No feature varies between the rated items, so there are none to weigh.")
     leading = pd.concat(tables.values())
@@ -97,10 +99,12 @@ def sampler(fit: Fit | None) -> Section:
         values = fit.posterior[checks.ess_parameter].reshape(chains, draws, -1)
         apart = values.mean(axis=1).var(axis=0) / (values.var(axis=1).mean(axis=0) + 1e-20)
         traces[checks.ess_parameter] = values[..., apart.argmax()]
-    served = "feature importance" if isinstance(fit, MRCLFit) else "raters and items"
-    finding = f"The sampler converged, so the figures on {served} are stable."
+    served = "on raters and items"
+    if isinstance(fit, MRCLFit):
+        served = "from MRCL"
+    finding = f"The sampler converged, so the figures {served} are stable."
     if not checks.converged:
-        finding = f"Do not rely on the figures on {served} yet. {checks}"
+        finding = f"Do not rely on the figures {served} yet. {checks}"
     facts = {
         "checks": checks,
         "each": sorted((one for one in each if one.ess_parameter), key=lambda one: one.ess),

@@ -8,6 +8,7 @@ import pandas as pd
 from bayes_raters.base.scores import ratio
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkeneFit, Labelling
+from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.wording import counted, in_words
 from bayes_raters.report.outliers import FEWEST, LEAN, Colleagues
 from bayes_raters.report.plots import plot_skill
@@ -33,14 +34,7 @@ def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
     if not len(colleagues.data):
         return Section("No item has two raters, so raters cannot be compared.")
     table, leanings = _assessed(data, fit, colleagues), colleagues.usual_leaning
-    marked = table.index[table["marked"]]
-    if len(marked):
-        verb = "stands" if len(marked) == 1 else "stand"
-        finding = f"{len(marked):,} of {len(table):,} raters {verb} out: {in_words(marked, 3)}."
-    elif table["judged"].any():
-        finding = "No rater stands out as guessing, unskilled or leaning strongly to one label."
-    else:
-        finding = f"No rater has {FEWEST} ratings beside colleagues, which is too few to judge."
+    finding = standing_out(table, "guessing, unskilled or leaning strongly to one label")
     if leanings.max() > LEAN:
         finding += (
             f" Raters differ widely in how often they say “{leanings.idxmax()}”: by about "
@@ -56,7 +50,17 @@ def raters(data: Ratings, fit: DawidSkeneFit) -> Section:
         "axis": span(table["skill"], table.get("skill_lower", 0), 1),
         "plot": plot_skill(table) if len(table) > SHOWN else None,
     }
-    return Section(finding, facts, caution=bool(len(marked)))
+    return Section(finding, facts, caution=bool(table["marked"].any()))
+
+
+def standing_out(table: pd.DataFrame, faults: str) -> str:
+    """Which raters are ``marked`` or, if any were ``judged``, that none has these `faults`."""
+    if len(marked := table.index[table["marked"]]):
+        verb = "stands" if len(marked) == 1 else "stand"
+        return f"{len(marked):,} of {len(table):,} raters {verb} out: {in_words(marked, 3)}."
+    if table["judged"].any():
+        return f"No rater stands out as {faults}."
+    return f"No rater has {FEWEST} ratings beside colleagues, which is too few to judge."
 
 
 def _assessed(data: Ratings, fit: DawidSkeneFit, colleagues: Colleagues) -> pd.DataFrame:
@@ -91,7 +95,7 @@ def items(data: Ratings, fit: Labelling) -> Section:
     for row, item in zip(shown, data.items.get_indexer(doubtful.index), strict=True):
         votes = data.votes[item]
         row["votes"] = [(data.labels[k], votes[k], palette[k]) for k in np.flatnonzero(votes)]
-        row["text"] = "" if text is None else _excerpt(str(text.iloc[item]))
+        row["text"] = "" if text is None else excerpt(str(text.iloc[item]))
         known = -1 if data.gold is None else data.gold[item]
         row["gold"] = data.labels[known] if known >= 0 else None
     finding = (
@@ -103,9 +107,12 @@ def items(data: Ratings, fit: Labelling) -> Section:
     if np.bincount(data.item).max() == 1:
         finding += " With one rating an item, that rests on assumptions alone."
     return Section(
-        finding, {"shown": shown, "model": fit.model.name}, caution=unsettled > 0.2 * len(sure)
+        finding,
+        {"shown": shown, "model": fit.model.name, "graded": is_graded(data)},
+        caution=unsettled > 0.2 * len(sure),
     )
 
 
-def _excerpt(text: str, most: int = 160) -> str:
+def excerpt(text: str, most: int = 160) -> str:
+    """The start of an item's text."""
     return text if len(text) <= most else f"{text[:most]}…"

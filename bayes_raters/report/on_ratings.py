@@ -9,7 +9,7 @@ from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation import agreement as measures
 from bayes_raters.evaluation.agreement.delta_method import LEVEL
 from bayes_raters.evaluation.wording import counted
-from bayes_raters.report.plots import with_room
+from bayes_raters.report.plots import plot_scores, with_room
 from bayes_raters.report.section import Section, colours, rows, span
 from bayes_raters.report.study_plots import plot_ratings_per_rater
 
@@ -44,7 +44,9 @@ def design(data: Ratings) -> Section:
     finding = f"{who} gave {counted(len(data), 'rating')} to {counted(len(data.rated), 'item')}."
     if data.continuous:
         aspects = facts.drop("ratings").rename({"labels": "scores"})
-        return Section(finding, {"aspects": aspects, "labels": [], "plot": None})
+        return Section(
+            finding, {"aspects": aspects, "labels": [], "plot": plot_scores(data.values)}
+        )
     labels = [
         {"name": name, "count": count, "share": count / len(data), "colour": colour}
         for name, count, colour in zip(data.labels, counts, colours(data), strict=True)
@@ -83,7 +85,10 @@ def agreement(data: Ratings) -> Section:
     elif others := [g for g in map(_grade, alpha[["lower", "upper"]]) if g != grade]:
         finding += f" With more items it could prove {' or '.join(others)}."
     chosen = [main, *["weighted_kappa_quadratic"] * graded, "fleiss_kappa", "gwet_ac1"]
-    chosen = [main, "icc_2_1", "icc_3_1"] if data.continuous else [*chosen, "percent_agreement"]
+    chosen.append("percent_agreement")
+    if data.continuous:
+        iccs = ["icc_2_1", "icc_3_1", "icc_2_k"]
+        chosen = [main, *(["icc_1_1", "icc_1_k"] if table["estimate"][iccs].isna().all() else iccs)]
     shown = table.loc[chosen]
     facts = {
         "main": rows(shown.rename(_NAMES)),

@@ -24,13 +24,14 @@ from bayes_raters.common.errors import InputError
 from bayes_raters.data.questions import ByQuestion, Questions
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkeneFit, Labelling
+from bayes_raters.ensemble import graded
 from bayes_raters.ensemble.fit import EnsembleFit
 from bayes_raters.ensemble.model import Ensemble
 from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.mrcl.model import MRCL
 from bayes_raters.mrcl.results.fit import MRCLFit
-from bayes_raters.report import on_comparison, on_fit, on_raters, on_ratings
+from bayes_raters.report import on_comparison, on_fit, on_measures, on_raters, on_ratings
 from bayes_raters.report.section import Section
 
 
@@ -54,7 +55,7 @@ def write_report(
         A result of `compare` on `data`. By default that is run, with `n_jobs` processes.
     fit
         A fit of `Ensemble`, `DawidSkene` or `MRCL` to `data`, to use in place of the default one.
-        If it was sampled, the report has the sampler's diagnostics.
+        If it was sampled, the report has the sampler's diagnostics, and if it has drift, that.
 
     Examples
     --------
@@ -100,8 +101,28 @@ def _sections(
     compared = cache(lambda: comparison or compare(data, n_jobs=n_jobs))
     labelled = cache(lambda: fit if isinstance(fit, Labelling) else Ensemble().fit(data))
 
+    @cache
+    def regressed() -> MRCLFit:
+        if isinstance(fit, MRCLFit):
+            return fit
+        return Ensemble().fit(data) if data.continuous else MRCL().fit(data)
+
+    # A fit with one score for an item, which a fit with a score for each label is not.
+    measures = isinstance(fit, MRCLFit) and fit.intercepts.ndim == 1
+
+    def rasch() -> Section:
+        member = fit if measures else getattr(labelled(), "mrcl", None)
+        return on_measures.rasch(data, member or graded.member(data))
+
+    def items() -> Section:
+        if data.continuous:
+            return on_measures.items(data, regressed())
+        return on_raters.items(data, labelled())
+
     def raters() -> Section:
         data.require_rater_ids("Judging raters")
+        if data.continuous:
+            return on_measures.raters(data, regressed())
         if isinstance(given := labelled(), EnsembleFit):
             if given.dawid_skene is None:
                 return Section(f"Raters are not judged. {given.cautions()[0]}.")
@@ -111,7 +132,7 @@ def _sections(
     def features() -> Section:
         if not data.item_table.has_features:
             return Section("The items have no features or text, so there are none to weigh.")
-        return on_fit.features(fit if isinstance(fit, MRCLFit) else MRCL().fit(data))
+        return on_fit.features(regressed())
 
     contents: list[tuple[str, str, Callable[[], Section]]] = [
         ("design", "What was rated", lambda: on_ratings.design(data)),
@@ -119,11 +140,21 @@ def _sections(
         ("comparison", "Which model is best", lambda: on_comparison.ranking(compared())),
         ("calibration", "Calibration", lambda: on_comparison.calibration(compared())),
         ("raters", "Raters worth a look", raters),
-        ("items", "Items in doubt", lambda: on_raters.items(data, labelled())),
+        ("items", "Items in doubt", items),
+        ("rasch", "Item scores and raters' severity", rasch),
         ("features", "Feature importance", features),
+        ("covariates", "Covariates of a rating", lambda: on_measures.covariates(data, regressed())),
+        ("drift", "Drift over time", lambda: on_measures.drift(data, fit)),
         ("sampler", "Sampler diagnostics", lambda: on_fit.sampler(fit)),
     ]
-    return [(name, heading, _or_reason(build)) for name, heading, build in contents]
+    on_a_scale = graded.is_graded(data) or (measures and not data.item_table.has_features)
+    applies = {
+        "calibration": not data.continuous,
+        "rasch": on_a_scale and not data.continuous,
+        "covariates": data.rating_table is not None,
+        "drift": fit is not None and "bias_drift" in fit.posterior,
+    }
+    return [(n, title, _or_reason(build)) for n, title, build in contents if applies.get(n, True)]
 
 
 def _require_same_ratings(data: Ratings, comparison: Any, fit: Any) -> None:

@@ -10,6 +10,7 @@ from bayes_raters.common.arrays import Floats
 from bayes_raters.evaluation.jackknife import wilson
 
 MOST_POINTS = 2_000
+MOST_BARS = 100
 
 
 def with_room(figure: Figure) -> Figure:
@@ -58,6 +59,20 @@ def plot_skill(raters: pd.DataFrame) -> Figure:
     axes.grid(alpha=0.2)
     if raters["marked"].any():
         figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def plot_scores(values: Floats) -> Figure:
+    """A histogram of continuous ratings, with a bar for each score if they lie on a short grid."""
+    figure, axes = new_figure(4.6, 2.4)
+    step, (low, high) = np.diff(np.unique(values)).min(initial=np.inf), (values.min(), values.max())
+    if 0 < (steps := (high - low) / step) <= MOST_BARS:
+        edges = np.linspace(low - step / 2, high + step / 2, round(steps) + 2)
+    else:
+        edges = np.histogram_bin_edges(values, 30)
+    axes.hist(values, edges.tolist(), color=COLOURS[0], rwidth=0.85)
+    axes.set(xlabel="Score", ylabel="Ratings")
+    count_ticks(axes.yaxis)
     return figure
 
 

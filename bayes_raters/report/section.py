@@ -24,11 +24,14 @@ class Section:
         What the section's template shows. With none, the finding says why.
     caution
         Whether the reader should act on the finding.
+    template
+        The name of its template, where that is not the section's own.
     """
 
     finding: str
     facts: Mapping[str, Any] = field(default_factory=dict)
     caution: bool = False
+    template: str = ""
 
 
 def rows(table: pd.DataFrame) -> list[dict[str, Any]]:

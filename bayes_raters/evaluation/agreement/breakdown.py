@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.fit import tails
 from bayes_raters.base.model import require_ratings
 from bayes_raters.base.per_question import each
 from bayes_raters.common.arrays import Ints, distinct_rows
@@ -15,6 +16,7 @@ from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.data.questions import Questions, stacked
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.agreement.chance_corrected import COEFFICIENTS, MASI, measure
+from bayes_raters.evaluation.agreement.delta_method import LEVEL
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import Scale
 
@@ -35,8 +37,9 @@ def agreement(
     by: Hashable = None,
     pairs: bool = False,
     intervals: bool = True,
+    prob: float = LEVEL,
 ) -> pd.DataFrame:
-    """How far the raters agree, with 95% confidence intervals.
+    """How far the raters agree, with confidence intervals.
 
     Parameters
     ----------
@@ -50,6 +53,8 @@ def agreement(
         Report each pair of raters who share at least two items.
     intervals
         False leaves `lower` and `upper` as NaN, which is faster.
+    prob
+        The confidence level of the intervals.
 
     Returns
     -------
@@ -65,10 +70,11 @@ def agreement(
     >>> print(agreement(data).loc["cohen_kappa", "estimate"].round(3))
     0.583
     """
+    tails(prob)
     usual = _FOR_PAIRS if pairs else COEFFICIENTS
     wanted = (*usual, MASI) if coefficients is None else _chosen(coefficients)
     names = [name for name in wanted if name != MASI]
-    table = partial(_table, by=by, pairs=pairs, intervals=intervals)
+    table = partial(_table, by=by, pairs=pairs, intervals=intervals, prob=prob)
     if not isinstance(data, Questions):
         return table(data, names or wanted)
     tables = (
@@ -100,6 +106,7 @@ def _table(
     by: Hashable,
     pairs: bool,
     intervals: bool,
+    prob: float,
     scale: Scale | None = None,
 ) -> pd.DataFrame:
     require_ratings(data)
@@ -114,7 +121,7 @@ def _table(
     for key, part in parts:
         own, label = scale.narrowed(data.label[part])
         sample = Sample.of(data.item[part], data.rater[part], label, own.size)
-        rows += measure(sample, own, names, intervals, data.has_rater_ids)
+        rows += measure(sample, own, names, intervals, prob, data.has_rater_ids)
         keys += [(*key, name) for name in names]
         items += [len(sample.pairable.sizes)] * len(names)
     levels = [*([] if by is None else [by]), *(["rater_a", "rater_b"] if pairs else [])]

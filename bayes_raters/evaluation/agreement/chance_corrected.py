@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_raters.evaluation.agreement import kappas
-from bayes_raters.evaluation.agreement.delta_method import LEVEL, Disagreement, interval
+from bayes_raters.evaluation.agreement.delta_method import Disagreement, interval
 from bayes_raters.evaluation.agreement.distances import Distance, Matrix
 from bayes_raters.evaluation.agreement.icc import Anova
 from bayes_raters.evaluation.agreement.sample import Sample
@@ -57,11 +57,16 @@ _UNANIMOUS = Row(1, -1, 1, "all ratings are the same, so this is 0/0, taken as 1
 
 
 def measure(
-    sample: Sample, scale: Scale, names: Sequence[str], intervals: bool, has_rater_ids: bool
+    sample: Sample,
+    scale: Scale,
+    names: Sequence[str],
+    intervals: bool,
+    prob: float,
+    has_rater_ids: bool,
 ) -> list[Row]:
     """The named coefficients. One that does not apply is NaN, and its note says why."""
     anova = cache(lambda: Anova(sample.pairable, scale.positions()))
-    bounds = cache(lambda form: anova().interval(form))
+    bounds = cache(lambda form: anova().interval(form, prob))
     rows = []
     for name in names:
         try:
@@ -70,7 +75,7 @@ def measure(
             if name in _BY_RATER and not has_rater_ids:
                 raise NotApplicable("it compares raters, and these ratings have no rater ids")
             if name in _KAPPAS:
-                row = _kappa(sample, scale, *_KAPPAS[name], intervals)
+                row = _kappa(sample, scale, *_KAPPAS[name], intervals, prob)
             else:
                 row = _icc(anova(), scale, *_ICCS[name], bounds if intervals else None)
         except NotApplicable as reason:
@@ -79,7 +84,9 @@ def measure(
     return rows
 
 
-def _kappa(sample: Sample, scale: Scale, form: Form, level: str, intervals: bool) -> Row:
+def _kappa(
+    sample: Sample, scale: Scale, form: Form, level: str, intervals: bool, prob: float
+) -> Row:
     if form in (kappas.cohen, kappas.krippendorff):
         sample = sample.pairable
     if form in _BY_CATEGORY:
@@ -89,7 +96,7 @@ def _kappa(sample: Sample, scale: Scale, form: Form, level: str, intervals: bool
         if form not in (kappas.percent, *_BY_CATEGORY):
             return _UNANIMOUS
         # With no disagreement in n items, this is the exact bound on the share that would have it.
-        return Row(1, _none_seen(sample), 1, "all ratings are the same")
+        return Row(1, _none_seen(sample, prob), 1, "all ratings are the same")
     note = "; ".join(filter(None, [_form_used(sample, form), scale.assumption(level)]))
     quick = form is kappas.cohen and not intervals
     if quick and isinstance(distance, Matrix) and sample.crosstab is not None:
@@ -99,12 +106,12 @@ def _kappa(sample: Sample, scale: Scale, form: Form, level: str, intervals: bool
         floor = 0.0 if form is kappas.percent else None
         if form in _BY_CATEGORY:
             floor = 1 - 1 / kappas.mean_distance(sample, distance)
-        bounds = interval(parts, distance.steps, sample.sizes, floor)
+        bounds = interval(parts, distance.steps, sample.sizes, prob, floor)
     return Row(1 - parts.observed / parts.chance, *bounds, note)
 
 
-def _none_seen(sample: Sample) -> float:
-    return ((1 - LEVEL) / 2) ** (1 / len(sample.pairable.sizes))
+def _none_seen(sample: Sample, prob: float) -> float:
+    return ((1 - prob) / 2) ** (1 / len(sample.pairable.sizes))
 
 
 def _form_used(sample: Sample, form: Form) -> str:

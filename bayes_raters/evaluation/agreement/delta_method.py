@@ -13,7 +13,7 @@ import numpy as np
 from bayes_raters.common.arrays import Floats
 
 LEVEL = 0.95
-"""The confidence level of every interval."""
+"""The confidence level of an interval, unless ``prob=`` gives another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Disagreement:
 
 
 def interval(
-    parts: Disagreement, steps: Floats, sizes: Floats, floor: float | None = None
+    parts: Disagreement, steps: Floats, sizes: Floats, prob: float, floor: float | None = None
 ) -> tuple[float, float]:
     """Bounds for ``1 - observed / chance``, which cannot lie below `floor`.
 
@@ -62,7 +62,7 @@ def interval(
 
     span = max(1 - floor, ratio * (1 + 1 / count))
     share = ratio / span
-    reach = stdtrit(count - 1, (1 + LEVEL) / 2) * error / (span * share * (1 - share))
+    reach = stdtrit(count - 1, (1 + prob) / 2) * error / (span * share * (1 - share))
     lower, upper = 1 - span * expit(logit(share) + np.array([reach, -reach]))
     estimate = 1 - parts.observed / parts.chance
     return min(lower, estimate), max(upper, estimate)

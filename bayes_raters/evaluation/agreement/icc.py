@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from bayes_raters.base.fit import tails
 from bayes_raters.common.arrays import Floats, Ints, first_rows
-from bayes_raters.evaluation.agreement.delta_method import LEVEL, Disagreement, interval
+from bayes_raters.evaluation.agreement.delta_method import Disagreement, interval
 from bayes_raters.evaluation.agreement.sample import Sample
 from bayes_raters.evaluation.agreement.scales import NotApplicable
 
-_TAILS = np.array([(1 + LEVEL) / 2, (1 - LEVEL) / 2])
 _TINY = 1e-14  # a mean square of values between 0 and 1 that is rounding error
 
 
@@ -52,21 +52,21 @@ class Anova:
             raise NotApplicable("each rater gives one label throughout, so items do not differ")
         return between / total
 
-    def interval(self, form: int) -> tuple[float, float]:
+    def interval(self, form: int, prob: float) -> tuple[float, float]:
         """Bounds for ICC(form, 1): those of the F test, widened where ratings are not normal."""
         from scipy.special import fdtri
 
         if form == 2:
-            return self._random_raters_interval()
+            return self._random_raters_interval(prob)
         items, noise = self._one_way if form == 1 else self._two_way[:2]
         f = items.mean_square / max(noise.mean_square, _TINY)
-        f = f / fdtri(items.freedom, noise.freedom, _TAILS)
+        f = f / fdtri(items.freedom, noise.freedom, tails(prob)[::-1])
         normal = (f - 1) / (f - 1 + items.load)
         steps = np.square(np.diff(self.values)) / 2
-        robust = interval(self._disagreement(form), steps, self.sample.sizes)
+        robust = interval(self._disagreement(form), steps, self.sample.sizes, prob)
         return min(normal[0], robust[0]), max(normal[1], robust[1])
 
-    def _random_raters_interval(self) -> tuple[float, float]:
+    def _random_raters_interval(self, prob: float) -> tuple[float, float]:
         """The doubts about ICC(3,1) and about the raters' variance, added in quadrature (MOVER)."""
         from scipy.special import fdtri
 
@@ -75,9 +75,9 @@ class Anova:
         step = np.abs(np.diff(self.values)).min()
         grain = step**2 / len(self._residuals)
         f = (raters.mean_square + grain / 4) / (noise.mean_square + grain)
-        f /= np.append(1, fdtri(raters.freedom, noise.freedom, _TAILS[::-1]))
+        f /= np.append(1, fdtri(raters.freedom, noise.freedom, tails(prob)))
         offsets = np.maximum(f - 1, 0) / raters.load  # as a multiple of the noise
-        consistency = np.array([self.estimate(3), *self.interval(3)])[:, None]
+        consistency = np.array([self.estimate(3), *self.interval(3, prob)])[:, None]
         # Rows and columns both run: the estimate, the lower end, the upper end.
         icc = consistency / (1 + offsets * (1 - consistency))
         # Raters' means can differ only by whole steps on some items, which shows as noise. Were

@@ -11,18 +11,22 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.model import is_number, require_choice
+from bayes_raters.base.plurality import median_probability
 from bayes_raters.base.scores import leaders, majority
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.ensemble.graded import is_graded
+from bayes_raters.evaluation.rivals.averages import middles
 from bayes_raters.evaluation.rivals.learners import (
     Classifier,
     Unencoded,
     fit_ridges,
     is_estimator,
     rows_of,
+    seeded,
     tune_ridges,
 )
 from bayes_raters.evaluation.splits import scoring_folds
@@ -49,6 +53,8 @@ class Baseline:
     settings
         Arguments of scikit-learn's forest or gradient boosting. For the logistic, ``rho`` fixes
         the penalty: mean log loss plus ρ‖w‖².
+    median
+        Whether, with three or more ordered labels, the median takes the place of the majority.
 
     Examples
     --------
@@ -64,12 +70,14 @@ class Baseline:
     labels: str = "majority"
     ties: str = "drop"
     settings: Mapping[str, Any] = field(default_factory=dict)
+    median: bool = True
 
     def __post_init__(self) -> None:
         if not is_estimator(self.learner):
             require_choice("learner", self.learner, LEARNERS)
         require_choice("labels", self.labels, ("majority", "per-rater", "pooled"))
         require_choice("ties", self.ties, ("drop", "earliest"))
+        require_choice("median", self.median, (True, False))
         if not isinstance(self.settings, Mapping):
             raise InputError(f"settings is {self.settings!r}: give a dictionary.")
         if self.learner != "logistic":
@@ -88,7 +96,8 @@ class Baseline:
 
     def fit(self, data: Ratings) -> BaselineFit:
         """Learn from the features of the rated items."""
-        return self.learn(data, data.rater_votes[data.rated])
+        data.require_classes("A classifier")
+        return self.learn(data, _verdicts(data, self.median))
 
     def learn(self, data: Ratings, support: np.ndarray) -> BaselineFit:
         """`fit`, with the majority read from this rated item × label array, such as a consensus."""
@@ -125,7 +134,7 @@ class Baseline:
         return tune_ridges(problems, fold[data.rated[np.concatenate([r for r, _ in tasks])]])
 
     def _estimator(self) -> Any:
-        from sklearn.base import clone, is_regressor
+        from sklearn.base import is_regressor
         from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
         if self.learner == "forest":
@@ -134,12 +143,10 @@ class Baseline:
             estimator = GradientBoostingClassifier(
                 n_estimators=50, learning_rate=0.2, max_features="sqrt"
             )
-        elif is_regressor(estimator := clone(self.learner)):
+        elif is_regressor(estimator := self.learner):
             raise InputError(f"{self._kind} predicts numbers, not labels. Give a classifier.")
-        unseeded = [k for k, v in estimator.get_params().items() if v is None]
-        seeds = {name: 0 for name in unseeded if name.split("__")[-1] == "random_state"}
         try:
-            return estimator.set_params(**{**seeds, **self.settings})
+            return seeded(estimator).set_params(**self.settings)
         except ValueError as error:
             raise InputError(f"settings of the {self._kind}: {error}") from error
 
@@ -154,7 +161,10 @@ class BaselineFit:
     members: list[Any]
 
     def predict_proba(self, items: Any) -> pd.DataFrame:
-        """Each label's probability. Per rater, it is the share of their models that vote for it."""
+        """Each label's probability. Per rater, it is the share of their models that vote for it.
+
+        Where the median is the verdict, it is that of a usual panel drawn from those votes.
+        """
         items = Items.from_frame(items)
         return pd.DataFrame(self._proba(items), items.ids, self.data.labels)
 
@@ -185,18 +195,25 @@ class BaselineFit:
         votes = np.zeros((len(items), len(self.data.labels)))
         for member in self.members:
             votes[np.arange(len(items)), majority(member.predict_proba(x))] += 1
-        return votes / len(self.members)
+        shares = votes / len(self.members)
+        if not (self.model.median and is_graded(self.data)):
+            return shares
+        return median_probability(
+            shares.T, np.median(np.bincount(self.data.item)[self.data.rated])
+        ).T
 
 
 @dataclass(frozen=True)
 class CommonestLabel:
-    """Gives every item the frequencies of the training items' majority labels."""
+    """Gives every item the frequencies of the training items' majority labels, or medians."""
 
     uses_features: ClassVar[bool] = True
 
+    median: bool = True
+
     def fit(self, data: Ratings) -> _Commonest:
         """Count the majority labels."""
-        votes = data.rater_votes[data.rated]
+        votes = _verdicts(data, self.median)
         return _Commonest(data, frequencies(leaders(votes[_settled(votes)]).sum(axis=0)))
 
 
@@ -213,6 +230,12 @@ class _Commonest:
 
     def predict_ratings(self, data: Ratings) -> Floats:
         return np.tile(frequencies(self.data.votes.sum(axis=0)), (len(data), 1))
+
+
+def _verdicts(data: Ratings, median: bool) -> Floats:
+    """Rated item × label, whose leader is the majority or, if wanted and possible, the median."""
+    votes = data.rater_votes[data.rated]
+    return middles(votes) if median and is_graded(data) else votes
 
 
 def _settled(support: np.ndarray) -> Ints:

@@ -13,6 +13,7 @@ import pandas as pd
 from bayes_raters.catalogue import MODELS
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.rivals.averages import SIMPLE
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Aggregator:
         """Run a copy of the aggregator. If it gives only labels, each has a probability of 1."""
         from sklearn.base import BaseEstimator
 
+        data.require_classes("A crowd-kit aggregator")
         data.require_rater_ids("A crowd-kit aggregator")
         columns = data.items[data.item], data.raters[data.rater], data.labels[data.label]
         table = pd.DataFrame(dict(zip(("task", "worker", "label"), columns, strict=True)))
@@ -56,7 +58,8 @@ class _Consensus:
 
 def by_name(name: str) -> Any:
     """The aggregator called ``mace`` or ``crowd-kit:MACE``, say, at its default settings."""
-    unknown = f"There is no model {name!r}. Use one of {', '.join(MODELS)}, a spec's .toml path"
+    known = ", ".join([*MODELS, *SIMPLE])
+    unknown = f"There is no model {name!r}. Use one of {known}, a spec's .toml path"
     try:
         from crowdkit.aggregation import classification
     except ImportError as error:

@@ -9,6 +9,7 @@ from typing import Any
 from bayes_raters.base.model import Model
 from bayes_raters.catalogue import MODELS, read_model
 from bayes_raters.common.errors import InputError
+from bayes_raters.evaluation.rivals.averages import OVERALL, SIMPLE, OverallMean, Regressor
 from bayes_raters.evaluation.rivals.baselines import COMMONEST, Baseline, CommonestLabel
 from bayes_raters.evaluation.rivals.crowd_kit import Aggregator, by_name
 from bayes_raters.evaluation.rivals.learners import is_estimator
@@ -16,8 +17,17 @@ from bayes_raters.evaluation.rivals.learners import is_estimator
 type Models = Mapping[str, Any] | Iterable[Any]
 
 
-def named_models(models: Models, added: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Models by name, with names and specs read, then those `added` and the commonest label."""
+def named_models(
+    models: Models,
+    added: Mapping[str, Any] | None = None,
+    *,
+    scores: bool = False,
+    median: bool = True,
+) -> dict[str, Any]:
+    """Models by name, with names and specs read, then those `added` and the one to beat.
+
+    That is the commonest label, of medians or majorities, or for `scores` the overall mean.
+    """
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
     else:
@@ -29,18 +39,23 @@ def named_models(models: Models, added: Mapping[str, Any] | None = None) -> dict
     for name, given in [*pairs, *(added or {}).items()]:
         if name in named:
             raise InputError(f"Two models are called {name!r}. Name them: models={{name: model}}.")
-        named[name] = _entrant(name, given)
-    named.setdefault(COMMONEST, CommonestLabel())
+        named[name] = _entrant(name, given, scores, median)
+    if scores:
+        named.setdefault(OVERALL, OverallMean())
+    else:
+        named.setdefault(COMMONEST, CommonestLabel(median))
     return named
 
 
-def _entrant(name: str, model: Any) -> Any:
+def _entrant(name: str, model: Any, scores: bool, median: bool) -> Any:
+    if isinstance(model, str) and model in SIMPLE:
+        return SIMPLE[model]
     if isinstance(model, str | PathLike):
         ours = model in MODELS or Path(model).suffix.lower() == ".toml"
         model = read_model(model) if ours else by_name(str(model))
     if not isinstance(model, type):
         if is_estimator(model):
-            return Baseline(model)
+            return Regressor(model) if scores else Baseline(model, median=median)
         if Aggregator.accepts(model):
             return Aggregator(model)
         if callable(getattr(model, "fit", None)):

@@ -32,6 +32,15 @@ def is_estimator(model: Any) -> bool:
     return len(signature(model.fit).parameters) > 1
 
 
+def seeded(estimator: Any) -> Any:
+    """A fresh copy of an estimator, with 0 for every ``random_state`` that is None."""
+    from sklearn.base import clone
+
+    unset = [name for name, value in estimator.get_params().items() if value is None]
+    seeds = {name: 0 for name in unset if name.split("__")[-1] == "random_state"}
+    return clone(estimator).set_params(**seeds)
+
+
 @dataclass(frozen=True)
 class Unencoded:
     """Stands in for the encoder where a pipeline has its own: it gets the table, or the text."""
@@ -78,15 +87,17 @@ class Classifier:
             return cls(None, totals / totals.sum())
         counts = counts[:, totals > 0]
         row, label = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1])
-        return cls(estimator.fit(_for(estimator, rows_of(x, row)), label), totals / totals.sum())
+        return cls(
+            estimator.fit(as_input(estimator, rows_of(x, row)), label), totals / totals.sum()
+        )
 
     def predict_proba(self, x: Any) -> Floats:
         """Probabilities, row × label. Without its own, a classifier is sure of its label."""
         proba, seen = np.tile(self.shares, (x.shape[0], 1)), self.shares > 0
         if hasattr(self.estimator, "predict_proba"):
-            proba[:, seen] = self.estimator.predict_proba(_for(self.estimator, x))
+            proba[:, seen] = self.estimator.predict_proba(as_input(self.estimator, x))
         elif self.estimator is not None:
-            proba[:, seen] = np.eye(seen.sum())[self.estimator.predict(_for(self.estimator, x))]
+            proba[:, seen] = np.eye(seen.sum())[self.estimator.predict(as_input(self.estimator, x))]
         return proba
 
 
@@ -195,7 +206,7 @@ def _beside(x: Any, column: Floats) -> Any:
     return sparse.hstack([x, sparse.csr_array(column)], format="csr")
 
 
-def _for(estimator: Any, x: Any) -> Any:
+def as_input(estimator: Any, x: Any) -> Any:
     """`x` as an estimator takes it. Some refuse sparse arrays, and trees their 64-bit indices."""
     from sklearn.utils import get_tags
 

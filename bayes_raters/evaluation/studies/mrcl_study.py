@@ -26,7 +26,7 @@ from bayes_raters.evaluation.rivals.baselines import LEARNERS, Baseline
 from bayes_raters.evaluation.rivals.entrants import Models, named_models
 from bayes_raters.evaluation.splits import Split, choose_task, make_splits, prepared
 from bayes_raters.evaluation.studies.significance import paper_test
-from bayes_raters.evaluation.studies.study_result import Study, metrics, scores_by
+from bayes_raters.evaluation.studies.study_result import Study, metrics, require_labels, scores_by
 from bayes_raters.evaluation.studies.tuned import Tuned
 from bayes_raters.mrcl.paper import PaperMRCL
 
@@ -87,6 +87,7 @@ def mrcl_study(
     ['accuracy', 'f1', 'recall', 'precision']
     """
     data = prepared(data, random_seed)
+    require_labels(data)
     data.require_rater_ids("The study")
     data = _with_regular_raters(data, min_ratings)
     task = choose_task(data, "new_items", "majority")
@@ -117,9 +118,11 @@ def mrcl_study(
     )
 
 
-def study_models(models: Models, baselines: Mapping[str, Any]) -> dict[str, Any]:
+def study_models(
+    models: Models, baselines: Mapping[str, Any], median: bool = False
+) -> dict[str, Any]:
     """`named_models`, of which a study needs one besides the commonest label."""
-    named = named_models(models, baselines)
+    named = named_models(models, baselines, median=median)
     if len(named) < 2:
         raise InputError("There is no model to study. Name at least one model or baseline.")
     return named
@@ -136,7 +139,7 @@ def paper_baselines(
     folds = inner_folds or (3 if grid == "quick" else None if has_groups(data) else 5)
     for labels, learner in product(("per-rater", "majority"), learners):
         require_choice("A baseline", learner, LEARNERS)
-        plain = Baseline(learner, labels, "earliest")
+        plain = Baseline(learner, labels, "earliest", median=False)
         axes = GRIDS[grid].get(learner, {})
         settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
         candidates = [

@@ -17,6 +17,7 @@ from bayes_raters.base.scores import macro, macro_f1
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.compare import default_models
 from bayes_raters.evaluation.comparison import Comparison
@@ -35,7 +36,7 @@ from bayes_raters.evaluation.splits import (
 )
 from bayes_raters.evaluation.studies.mrcl_study import paper_baselines, study_models
 from bayes_raters.evaluation.studies.significance import paper_test
-from bayes_raters.evaluation.studies.study_result import Study, scores_by
+from bayes_raters.evaluation.studies.study_result import Study, require_labels, scores_by
 
 PANELS = (1, 2, 3, 4, 5, 7, 10, 15, 20)
 DRAWS = 30
@@ -74,8 +75,8 @@ def sparse_labelling(
     """Score models that see only k raters of each item, for several k and random panels.
 
     Every k has the same target: gold, the full panel's majority on new items, or on rated items
-    the majority of the raters beyond the largest k. `baselines` is as in `mrcl_study`, and the
-    other arguments are those of `compare`.
+    the majority of the raters beyond the largest k; for ordered labels, their median. `baselines`
+    is as in `mrcl_study`, and the other arguments are those of `compare`.
 
     Examples
     --------
@@ -86,6 +87,7 @@ def sparse_labelling(
     5
     """
     data = prepared(data, random_seed)
+    require_labels(data)
     require_choice("target", target, ("majority", "gold"))
     task, repeats = choose_task(data, task, target), require_count("repeats", repeats)
     new, rng = task == "new_items", np.random.default_rng(random_seed)
@@ -99,10 +101,13 @@ def sparse_labelling(
             f"k is {sizes[-1]}, but no item has more than {panel.max()} raters{spare}. "
             + (f"Give at most {most}." if most else "Give item features or gold.")
         )
+    median = is_graded(data)
     if models is None:  # The ensemble stands in only where Dawid-Skene cannot run.
         spare = "dawid-skene" if not data.has_rater_ids or len(one_sided(data)) else "ensemble"
-        models = [model for model in default_models(data, target) if model != spare]
-    named = study_models(models, paper_baselines(data, baselines, "quick", None))
+        # The many fits of a study are worth MRCL's time only where it has features or grades.
+        unused = {spare, *["mrcl"] * (not data.item_table.has_features and not median)}
+        models = [name for name in default_models(data, task, target)[0] if name not in unused]
+    named = study_models(models, paper_baselines(data, baselines, "quick", None), median)
 
     whole = [] if needs_judges else make_splits(data, task, target, folds, random_seed)
     seats = [_seats(data, sizes, rng) for _ in range(repeats)]
@@ -116,9 +121,9 @@ def sparse_labelling(
             ]
         ask: Any = both_answers if new else item_answer
         results = cross_validate(data, named, splits, ask, n_jobs, progress)
-        cases = Cases.of_items(splits)
+        cases = Cases.of_items(splits, median=median)
         answers = {n: cases.join([a[0] for a in r] if new else r) for n, r in results.items()}
-        comparisons[size] = Comparison(data, task, target, cases, answers)
+        comparisons[size] = Comparison(data, task, target, cases, answers, median=median)
         repeat = cases.fold // (len(splits) // repeats)
         each = scores_by(comparisons[size], repeat, pd.RangeIndex(repeats, name="repeat"))
         scores[size] = pd.DataFrame({"consensus_loss": 1 - each["accuracy"], "gpe_f1": each["f1"]})

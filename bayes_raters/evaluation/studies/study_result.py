@@ -9,6 +9,8 @@ import pandas as pd
 
 from bayes_raters.base.scores import class_scores, macro
 from bayes_raters.common.arrays import Floats
+from bayes_raters.common.errors import InputError, setting
+from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.wording import for_notebook, paragraph
 
@@ -55,3 +57,12 @@ def scores_by(comparison: Comparison, by: Any, ids: pd.Index) -> pd.DataFrame:
         for name, answer in comparison.answers.items()
     }
     return pd.concat(frames, names=["model"])
+
+
+def require_labels(data: Ratings) -> None:
+    """Refuse continuous scores, which no paper's study is about."""
+    if data.continuous:
+        raise InputError(
+            "The study counts votes for labels, and these ratings are continuous scores. "
+            f"Use compare, or read them with {setting(label_type='ordinal')}."
+        )

@@ -20,7 +20,7 @@ from bayes_raters.evaluation.compare import compare
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.loop import cross_validate
 from bayes_raters.evaluation.splits import Split, make_splits, prepared
-from bayes_raters.evaluation.studies.study_result import Study
+from bayes_raters.evaluation.studies.study_result import Study, require_labels
 from bayes_raters.evaluation.studies.tuned import Tuned
 from bayes_raters.votes.majority import MajorityVote
 from bayes_raters.votes.weighted import WeightedVote, WeightedVoteFit
@@ -62,6 +62,7 @@ def weighted_vote_study(
     [0.5, 0.8]
     """
     data, model = prepared(data, random_seed), WeightedVote() if model is None else model
+    require_labels(data)
     data.require_rater_ids("The study")
     if not isinstance(model, WeightedVote):
         raise InputError("This study is of a weighted vote. Give br.WeightedVote(...) or nothing.")
@@ -88,7 +89,10 @@ def weighted_vote_study(
         ]
         tuning = pd.DataFrame(rows).sort_values("consensus_loss", kind="stable", ignore_index=True)
 
-    result = compare(data, "rated_items", folds, random_seed, models, "majority", n_jobs, progress)
+    classes = replace(data, ordered=False)  # Votes are scored on the vote, even among grades.
+    result = compare(
+        classes, "rated_items", folds, random_seed, models, "majority", n_jobs, progress
+    )
     return WeightedVoteStudy(fit, table, _changes(fit), result, result.on_gold, tuned, tuning)
 
 
