@@ -492,3 +492,36 @@ def test_by_default_one_raters_repeats_do_not_outvote_three_people(run):
     printed = run("consensus r.csv")
     assert table(printed.out).set_index("item")["label"].iloc[-1] == "x"
     assert "leans to the vote" in printed.err and run("consensus r.csv --quiet").err == ""
+
+
+@pytest.fixture
+def judges(judged):
+    table = judged[0].assign(grade=np.digitize(judged[0]["label"], [45, 55]))
+    table.assign(trial=np.arange(len(table)) % 7).to_csv("j.csv", index=False)
+    return "j.csv --label grade,label --label-type grade=ordinal,label=continuous"
+
+
+def test_mixed_questions_are_compared_and_labelled_each_in_its_way(run, judges):
+    found = json.loads(run(f"compare {judges} --folds 2 --prob 0.8 --json").out)
+    assert found["gold"] == {"grade": None, "label": None}
+    assert found["left_out"] == {"grade": {}, "label": {}}
+    assert all("80% intervals" in text for text in found["method"].values())
+    printed = run(f"consensus {judges} --rating-columns trial")
+    table = pd.read_csv(io.StringIO(printed.out), dtype={"label": str}).set_index("question")
+    assert set(table.loc["grade", "label"]) == set("012")
+    assert table.loc["label", "score"].notna().all()
+    assert "does not allow for --rating-columns" in printed.err
+
+
+def test_a_fit_without_features_gives_its_covariates_and_says_what_it_cannot_do(run, judges):
+    found = json.loads(run(f"fit mrcl {judges} --rating-columns trial --out f.nc --json").out)
+    assert [row["covariate"] for row in found["covariate_effects"]] == ["trial"] * 2
+    assert "without features" in run("predict f.nc items.csv", 1).err
+    run(f"fit ensemble {judges} --out f.nc")
+    assert "Run consensus" in run(f"score f.nc {judges}", 1).err
+
+
+def test_agreement_takes_the_level_of_its_intervals(run, data):
+    found = json.loads(run("agreement ratings.csv --coefficients fleiss --prob 0.5 --json").out)
+    expected = br.agreement(data, coefficients="fleiss", prob=0.5)
+    assert found[0]["lower"] == pytest.approx(expected["lower"].item())

@@ -10,7 +10,7 @@ from typer import Option
 
 import bayes_raters as br
 from bayes_raters.cli import flags, results
-from bayes_raters.cli.messages import busy, say
+from bayes_raters.cli.messages import busy, log, say
 from bayes_raters.cli.processes import working
 from bayes_raters.cli.sources import ItemsSource, Source
 from bayes_raters.common.errors import InputError
@@ -26,13 +26,12 @@ def consensus(
     out: flags.TableFile = None,
     json: flags.Json = False,
 ) -> None:
-    """Give each rated item's label and its probability, as CSV."""
+    """Give each rated item's label and its probability, or its score, as CSV."""
     results.check_outputs([out], [*source.paths(), model, anchors])
     _, result = _learn(model, "fit", source, anchors)
     for question, own in results.by_question(result).items():
-        about = "" if question is None else f"Question {question!r}: "
         for caution in own.cautions() if hasattr(own, "cautions") and not source.quiet else ():
-            say(f"{about}The ensemble leans to the vote. {caution}.")
+            say(f"{_about(question)}The ensemble leans to the vote. {caution}.")
     results.show_labels("consensus_proba", result, None, probabilities, json, out)
 
 
@@ -83,7 +82,14 @@ def predict(
 ) -> None:
     """Predict the consensus of new items from their features, with a saved mrcl or ensemble fit."""
     results.check_outputs([out], [*source.paths(), saved])
-    result = _saved_fit(saved, "predict_proba", "predict from features. Fit mrcl with --items")
+    result = br.load(saved)
+    for own in results.by_question(result).values():
+        features = own.data.item_table.has_features
+        if not (features and hasattr(own, "predict_proba")):
+            raise InputError(
+                f"{saved} holds a {own.model.name} fit{'' if features else ' without features'}, "
+                "which cannot predict from features. Fit mrcl with --items."
+            )
     results.show_labels("predict_proba", result, source.read(), probabilities, json, out)
 
 
@@ -96,7 +102,18 @@ def score(
 ) -> None:
     """Label items from new ratings, with a saved ensemble or dawid-skene fit."""
     results.check_outputs([out], [*source.paths(), saved])
-    result = _saved_fit(saved, "score", "score new ratings. Fit ensemble or dawid-skene")
+    result = br.load(saved)
+    for question, own in results.by_question(result).items():
+        if own.data.continuous:
+            raise InputError(
+                f"{_about(question)}{saved} holds a fit of continuous scores, which cannot take "
+                "new ratings without refitting. Run consensus on the old and new ratings together."
+            )
+        if not hasattr(own, "score"):
+            raise InputError(
+                f"{saved} holds a {own.model.name} fit, which cannot score new ratings. "
+                "Fit ensemble or dawid-skene."
+            )
     data = source.read()
     if isinstance(result, br.Fits) != isinstance(data, br.Questions):
         held = "several questions" if isinstance(result, br.Fits) else "one question"
@@ -130,6 +147,10 @@ def _learn(
         known = settings["anchors"]
         column = known.lookup(source.question) or known.lookup("question")
         settings["anchors"] = known.frame.rename(columns={column: "question"})
+    if source.rating_columns and model.name != "mrcl":
+        parts = results.by_question(data).values()
+        if model.name != "ensemble" or not all(own.continuous for own in parts):
+            log.warning(f"{model.name} does not allow for --rating-columns in labels. Use mrcl.")
     if "progress" not in takes:
         with busy("Fitting"):
             return data, method(data, **settings)
@@ -140,12 +161,23 @@ def _learn(
 
 
 def _save(result: Any, path: Path, json: bool) -> None:
+    from bayes_raters.data.questions import stacked
+
     with busy("Saving"):
         result.save(path)
     say(f"Wrote {path}")
-    if not json:
-        return results.show(result)
     fits = results.by_question(result)
+    asked = {
+        name: {q: getattr(own, name)() for q, own in fits.items() if term in own.posterior}
+        for name, term in {"covariate_effects": "covariate_weights", "drift": "bias_drift"}.items()
+        if all(hasattr(own, name) for own in fits.values())
+    }
+    tables = {name: t[None] if None in t else stacked(t) for name, t in asked.items() if t}
+    if not json:
+        results.show(result)
+        if (effects := tables.get("covariate_effects")) is not None:
+            results.show(f"\n{effects.to_string(float_format='{:.3g}'.format)}")
+        return
 
     def diagnostics(own: Any) -> Any:
         checks = own.diagnostics
@@ -159,12 +191,10 @@ def _save(result: Any, path: Path, json: bool) -> None:
             "summary": results.of_each(result, lambda own: own.summary()),
             "diagnostics": results.of_each(result, diagnostics),
             "raters": result.raters() if named else None,
+            **tables,
         }
     )
 
 
-def _saved_fit(path: Path, method: str, remedy: str) -> Any:
-    result = br.load(path)
-    if not all(hasattr(own, method) for own in results.by_question(result).values()):
-        raise InputError(f"{path} holds a {result.model.name} fit, which cannot {remedy}.")
-    return result
+def _about(question: Any) -> str:
+    return "" if question is None else f"Question {question!r}: "

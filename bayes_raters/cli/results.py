@@ -80,10 +80,13 @@ def show_labels(
     def answers(own: Any, source: Any) -> pd.DataFrame:
         arguments = [] if source is None else [source]
         if own.data.continuous and hasattr(own, _SCORES.get(ask, "")):
+            if every:
+                log.warning("Continuous scores have an interval, so --probabilities adds nothing.")
             return getattr(own, _SCORES[ask])(*arguments).rename_axis("item")
         own.data.require_classes(f"This answer of {own.model.name}")
         proba = getattr(own, ask)(*arguments)
-        table = most_probable(proba).to_frame()
+        # As objects, whole numbers stay whole beside a question that has no labels.
+        table = most_probable(proba).astype(object).to_frame()
         figures = proba if as_json else proba.round(6)
         table["probability"] = figures.max(axis=1)
         if every:
@@ -96,6 +99,8 @@ def show_labels(
 
 def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
     """Write a table in which no text can be taken for a spreadsheet's formula."""
+    import pandas as pd
+
     changed: dict[str, None] = {}
 
     def as_text(value: Any) -> Any:
@@ -106,7 +111,7 @@ def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
 
     flat = _flat(table).rename(columns=as_text)
     for name in flat.select_dtypes(exclude=["number", "bool"]):
-        flat[name] = flat[name].astype(object).map(as_text)
+        flat[name] = pd.Series(map(as_text, flat[name]), flat.index, object)
     if changed:
         log.warning(
             f"A spreadsheet would run {listing(changed, 3)} as a formula, so the CSV has a ' "

@@ -192,6 +192,12 @@ class Comparison:
         score = self._in_words(self._scores[self.leader][self.criterion].estimate)
         gaps = self.differences(self.leader, self.criterion)
         lines = [standings(self.leader, gaps, score, self.question)]
+        if self.median and self.ratings:
+            rps = self.table["rps"]
+            lines.append(
+                f"On the median itself, {the(str(rps.idxmin()))} has the lowest ranked "
+                f"probability score, {rps.min():.3f}."
+            )
         if len(self.answers) > 1 and not self.beats_commonest:
             lines.append(f"No model is shown to beat always giving the {self.floor}.")
         if self._grouped and self._units(self.cases.item).max() < FEW_GROUPS:
@@ -238,7 +244,7 @@ class Comparison:
     def method(self) -> str:
         """What was held out, what it was scored against, and what the intervals rest on."""
         cases, folds = self.cases, self._folds
-        items, tied = len(np.unique(cases.item)), np.count_nonzero(~cases.scored)
+        items, tied = len(np.unique(cases.item)), int(np.sum(~cases.scored))
         carrier = "A ridge logistic predicts from the labels"
         if self.data.continuous:
             carrier, tied = "A ridge regression predicts from the scores", 0

@@ -10,7 +10,7 @@ from bayes_raters.base.folds import copy_codes, fold_count, has_groups, item_uni
 from bayes_raters.base.model import is_number, require_choice, require_count, require_ratings
 from bayes_raters.base.scores import ratio
 from bayes_raters.common.arrays import Bools, Floats, Ints, ranks
-from bayes_raters.common.errors import InputError, option
+from bayes_raters.common.errors import InputError, option, setting
 from bayes_raters.data.encoding import with_declared_categories
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.inputs.witnesses import find_witnesses
@@ -203,7 +203,8 @@ def _new_item_splits(
         if hidden[data.item].all():
             raise InputError(
                 "A fold leaves nothing to learn from: every rated item is in the group of a "
-                "held-out one, or is its copy. Use more folds, or drop the group or text column."
+                "held-out one, or is its copy. Use more folds, drop the group or text column, or "
+                f"give {setting(task='rated_items')}."
             )
         rows = np.flatnonzero(np.isin(data.item, items))
         splits.append(Split(~hidden[data.item], items, evidence, rows, new=True))

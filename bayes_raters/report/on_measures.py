@@ -27,10 +27,11 @@ def raters(data: Ratings, fit: MRCLFit) -> Section:
     table = table[table["count"] > 0].copy()
     ends = ["severity", "severity_upper", "severity_lower"]
     table[["bias", "bias_lower", "bias_upper"]] = -table[ends].to_numpy()
-    large = BIASED * data.values.std()
+    noise = table["noise"].median()
+    large = BIASED * max(data.values.std(), noise)
     marks = {
         "Hardly follows the items": table["scale_use_upper"] < FOLLOWS,
-        "Noisy": table["noise_lower"] > NOISY * table["noise"].median(),
+        "Noisy": table["noise_lower"] > NOISY * noise * table["scale_use"].clip(lower=1),
         "Scores high": table["bias_lower"] > large,
         "Scores low": table["bias_upper"] < -large,
     }
@@ -39,7 +40,7 @@ def raters(data: Ratings, fit: MRCLFit) -> Section:
     finding = standing_out(table, "noisy, far from the others or hardly following the items")
     finding += (
         f" The typical rater is {table['bias'].abs().median():{form}} above or below the average "
-        f"one, and their noise is {table['noise'].median():{form}}."
+        f"one, and their noise is {noise:{form}}."
     )
     facts = _listed(table, "bias") | {"form": form, "fewest": FEWEST}
     return Section(finding, facts, bool(table["marked"].any()), "scorers")

@@ -5,6 +5,7 @@ import re
 import warnings
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from io import StringIO
 from os import PathLike
@@ -98,7 +99,7 @@ def _sections(
     require_ratings(data)
     _require_same_ratings(data, comparison, fit)
 
-    compared = cache(lambda: comparison or compare(data, n_jobs=n_jobs))
+    compared = cache(lambda: comparison or _compare(data, n_jobs))
     labelled = cache(lambda: fit if isinstance(fit, Labelling) else Ensemble().fit(data))
 
     @cache
@@ -155,6 +156,14 @@ def _sections(
         "drift": fit is not None and "bias_drift" in fit.posterior,
     }
     return [(n, title, _or_reason(build)) for n, title, build in contents if applies.get(n, True)]
+
+
+def _compare(data: Ratings, n_jobs: int | None) -> Comparison:
+    """The default comparison or, where no new items can be held out, that on rated ones."""
+    if data.item_table.has_features:
+        with suppress(InputError):
+            return compare(data, n_jobs=n_jobs)
+    return compare(data, "rated_items", n_jobs=n_jobs)
 
 
 def _require_same_ratings(data: Ratings, comparison: Any, fit: Any) -> None:

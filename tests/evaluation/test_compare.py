@@ -65,7 +65,7 @@ def test_by_default_every_model_is_compared_on_new_items(result):
 
 def test_without_features_the_aggregators_are_compared_on_ratings_they_never_saw():
     result = br.compare(br.simulate_dawid_skene(random_seed=0))
-    assert (result.task, "mrcl" in result.table.index) == ("rated_items", False)
+    assert (result.task, "mrcl" in result.table.index) == ("rated_items", True)
     assert result.table.loc["majority-vote", "consensus_loss"] > 0.3
 
 

@@ -143,7 +143,7 @@ def test_the_command_gives_both_answers_and_what_was_left_out(tmp_path, capsys):
     assert main(["compare", *files, "--json", "--report", str(tmp_path / "r.html")]) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["best"], list(found["left_out"])) == ("ensemble", ["dawid-skene"])
-    assert len(found["gold"]) == len(found["table"]) == 4
+    assert len(found["gold"]) == len(found["table"]) == 5
     page = (tmp_path / "r.html").read_text("utf-8")
     for words in ("<h3>Predicting the panel", "<h3>Finding the truth", "dawid-skene was left out"):
         assert words in page

@@ -105,6 +105,60 @@ def test_a_crowd_without_features_lists_every_rater_in_a_small_file(crowd):
     assert "no features" in text["features"] and crowd.stat().st_size < 1e6
 
 
+@pytest.fixture(scope="module")
+def of_scores(judged, tmp_path_factory):
+    """The judges' scores with a home advantage of 6, where j2 grows harsher by 12 halfway."""
+    table, items, gold = judged
+    home = np.random.default_rng(1).integers(2, size=len(table))
+    tired = (table["rater"] == "j2") & (table["item"] >= 40)
+    table = table.assign(label=table["label"] + 6 * home - 12 * tired, **{MARKUP[0]: home})
+    table["rater"] = table["rater"].replace("j1", MARKUP[1])
+    data = br.Ratings.from_long(
+        table, items=items, gold=gold, label_type="continuous", rating_columns=[MARKUP[0]]
+    )
+    comparison = br.compare(data, folds=2, models=["ridge"], prob=0.8)
+    fit = br.MRCL(drift=True).fit(data)
+    return reported(data, tmp_path_factory.mktemp("scores"), comparison=comparison, fit=fit)
+
+
+@pytest.fixture(scope="module")
+def of_grades(judged, tmp_path_factory):
+    table = judged[0].assign(label=np.digitize(judged[0]["label"], [40, 50, 60]))
+    data = br.Ratings.from_long(table, label_type="ordinal")
+    return reported(data, tmp_path_factory.mktemp("grades"))
+
+
+def test_scores_have_sections_of_their_own(of_scores):
+    text = sections(of_scores)
+    assert " ".join(text) == (
+        "design agreement comparison raters items features covariates drift sampler"
+    )
+    assert "ICC(2,k)" in text["agreement"] and "RMSE, 80% interval" in text["comparison"]
+    assert "j0 Scores high" in text["raters"]
+    assert f"{MARKUP[1]} Hardly follows the items" in text["raters"]
+    assert "j2 Scores low" in text["raters"] and "3 of 8 raters stand out" in text["raters"]
+    assert "5 ratings, from" in text["items"] and "points to higher scores" in text["features"]
+    assert 5 < float(re.search(r"\(\+([\d.]+)\)", text["covariates"])[1]) < 7
+    assert "1 of 8 raters changed over time: j2." in text["drift"]
+    assert not any(markup in of_scores.read_text("utf-8") for markup in MARKUP)
+
+
+def test_grades_without_features_are_measured(of_grades):
+    text = sections(of_grades)
+    assert "the median of ratings" in text["comparison"] and "Ranked prob" in text["comparison"]
+    assert "most lenient, j0" in text["rasch"] and "reliability of 0." in text["rasch"]
+    assert "infit" in text["rasch"] and "highest and lowest of 80 items" in text["rasch"]
+
+
+def test_where_no_new_items_can_be_held_out_rated_ones_are(judged, tmp_path):
+    items = pd.DataFrame({"item": range(80), "group": np.arange(80) // 40})
+    items["text"] = [f"headline number{n % 40} of news" for n in range(80)]
+    data = br.Ratings.from_long(judged[0], items=items, label_type="continuous")
+    with pytest.raises(br.InputError, match="--task rated_items"):
+        br.compare(data)
+    assert "80 rated items" in sections(reported(data, tmp_path))["comparison"]
+
+
 def test_a_short_run_is_shown_to_have_failed(marked_up):
     text = sections(marked_up)["sampler"]
     assert "Do not rely" in text and "2 independent runs" in text
@@ -120,7 +174,9 @@ def browser():
         yield driver.chromium.launch(executable_path=chromium)
 
 
-@pytest.mark.parametrize("report", ["from_workbook", "crowd", "marked_up"])
+@pytest.mark.parametrize(
+    "report", ["from_workbook", "crowd", "marked_up", "of_scores", "of_grades"]
+)
 def test_a_browser_shows_it_whole_at_any_width_and_asks_for_nothing(browser, report, request):
     address, asked, errors = request.getfixturevalue(report).as_uri(), [], []
     with browser.new_page(offline=True) as page:
@@ -132,7 +188,7 @@ def test_a_browser_shows_it_whole_at_any_width_and_asks_for_nothing(browser, rep
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") == width
         drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
-        assert len(drawn) >= 3 and all(drawn)
+        assert len(drawn) >= (1 if report == "of_scores" else 3) and all(drawn)
         assert [url for url in asked if not url.startswith("data:")] == [address] and not errors
         page.get_by_role("link", name="Items in doubt").click()
         assert abs(page.locator("#items").bounding_box()["y"]) < 2

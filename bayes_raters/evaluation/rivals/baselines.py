@@ -198,9 +198,8 @@ class BaselineFit:
         shares = votes / len(self.members)
         if not (self.model.median and is_graded(self.data)):
             return shares
-        return median_probability(
-            shares.T, np.median(np.bincount(self.data.item)[self.data.rated])
-        ).T
+        size = int(np.median(np.bincount(self.data.item)[self.data.rated]))
+        return median_probability(shares.T, size).T
 
 
 @dataclass(frozen=True)
