@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +48,12 @@ def by_question(value: Any) -> Mapping[Any, Any]:
     return value if isinstance(value, Mapping) else {None: value}
 
 
+def of_each(value: Any, ask: Callable[[Any], Any]) -> Any:
+    """What `ask` makes of a lone question's result, or a dictionary of that by question."""
+    answers = {question: ask(own) for question, own in by_question(value).items()}
+    return answers.get(None, answers)
+
+
 def show(text: object) -> None:
     """Print a result that is meant for reading."""
     _write(inert(str(text)) + "\n")
@@ -74,10 +80,13 @@ def show_labels(
     def answers(own: Any, source: Any) -> pd.DataFrame:
         arguments = [] if source is None else [source]
         if own.data.continuous and hasattr(own, _SCORES.get(ask, "")):
+            if every:
+                log.warning("Continuous scores have an interval, so --probabilities adds nothing.")
             return getattr(own, _SCORES[ask])(*arguments).rename_axis("item")
         own.data.require_classes(f"This answer of {own.model.name}")
         proba = getattr(own, ask)(*arguments)
-        table = most_probable(proba).to_frame()
+        # As objects, whole numbers stay whole beside a question that has no labels.
+        table = most_probable(proba).astype(object).to_frame()
         figures = proba if as_json else proba.round(6)
         table["probability"] = figures.max(axis=1)
         if every:
@@ -90,6 +99,8 @@ def show_labels(
 
 def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
     """Write a table in which no text can be taken for a spreadsheet's formula."""
+    import pandas as pd
+
     changed: dict[str, None] = {}
 
     def as_text(value: Any) -> Any:
@@ -100,7 +111,7 @@ def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
 
     flat = _flat(table).rename(columns=as_text)
     for name in flat.select_dtypes(exclude=["number", "bool"]):
-        flat[name] = flat[name].astype(object).map(as_text)
+        flat[name] = pd.Series(map(as_text, flat[name]), flat.index, object)
     if changed:
         log.warning(
             f"A spreadsheet would run {listing(changed, 3)} as a formula, so the CSV has a ' "
