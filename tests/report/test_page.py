@@ -107,7 +107,8 @@ def test_a_crowd_without_features_lists_every_rater_in_a_small_file(crowd):
 
 def test_a_short_run_is_shown_to_have_failed(marked_up):
     text = sections(marked_up)["sampler"]
-    assert "Do not rely" in text and "400 or moreFailed" in text and "2 independent runs" in text
+    assert "Do not rely" in text and "2 independent runs" in text
+    assert "400 or more, in the bulk and in the tailsFailed" in text
 
 
 @pytest.fixture(scope="module")
