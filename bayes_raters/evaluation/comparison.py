@@ -179,7 +179,7 @@ class Comparison:
         lines = [standings(self.leader, gaps, score, self.question)]
         if len(self.answers) > 1 and not self.beats_commonest:
             lines.append("No model is shown to beat always giving the commonest label.")
-        if self._grouped and self._units(self.cases.item).max() < FEW_GROUPS:
+        if self._grouped and self._unit.max() < FEW_GROUPS:
             lines.append(
                 "So few groups say little about new groups: to ask about more items from the "
                 "same ones, leave out the group column."
@@ -210,7 +210,7 @@ class Comparison:
         }
         carried = [name for name, answer in self.answers.items() if answer.carried]
         kind = "groups" if self._grouped else "distinct items"
-        units = f"{self._units(cases.item).max() + 1:,} {kind}"
+        units = f"{self._unit.max() + 1:,} {kind}"
         return (
             f"{items:,} {self.task.replace('_', ' ')}, scored against {against[self.target]}"
             + (f" in {folds} folds" if folds > 1 else "")
@@ -298,6 +298,10 @@ class Comparison:
     def _grouped(self) -> bool:
         return has_groups(as_rated(self.data, self.cases.item))
 
+    @cached_property
+    def _unit(self) -> Ints:
+        return self._units(self.cases.item)
+
     def _units(self, item: Ints) -> Ints:
         """The unit of each case, given its item."""
         scored = as_rated(self.data, item)
@@ -307,8 +311,7 @@ class Comparison:
     @cached_property
     def _scores(self) -> dict[str, dict[str, Jackknife]]:
         """Each model's scores, the leader first."""
-        unit = self._units(self.cases.item)
-        scores = {name: self._jackknife(name, unit) for name in self.answers}
+        scores = {name: self._jackknife(name) for name in self.answers}
         if self.ratings:
             for name, own in self._rater_losses(self.ratings, self.ratings.stacked).items():
                 first, *rest = scores[name].items()
@@ -329,16 +332,16 @@ class Comparison:
         widening = shared_training(STACKING_FOLDS)
         return {name: replace(m, score=RATER_LOSS, widening=widening) for name, m in means.items()}
 
-    def _jackknife(self, model: str, unit: Ints) -> dict[str, Jackknife]:
+    def _jackknife(self, model: str) -> dict[str, Jackknife]:
         truth, widening = self.cases.truth, 1.0
         if self.task == "new_items":
             widening = shared_training(self._folds)
-        scores = jackknife(self.answers[model], truth, unit, widening)
+        scores = jackknife(self.answers[model], truth, self._unit, widening)
         if model != COMMONEST:
             return scores
         shares = frequencies(np.bincount(truth, minlength=len(self.data.labels)))
         known = Answer.of(np.tile(shares, (len(truth), 1))).without_ties()
-        hindsight = jackknife(known, truth, unit, widening)
+        hindsight = jackknife(known, truth, self._unit, widening)
         return {name: replace(scores[name], hindsight=hindsight[name]) for name in SCORES}
 
     def _known(self, model: str | None) -> str:
