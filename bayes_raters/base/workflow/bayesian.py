@@ -51,6 +51,12 @@ class BayesianFit(Fit):
     def _replicate(self, leave_out: str | None, rng: np.random.Generator) -> np.ndarray:
         """Draw × rating: simulated ratings. With None, no observed rating bears on them."""
 
+    def _sample_shape(self) -> tuple[int, ...]:
+        """Chains and draws, of which a point fit has none."""
+        if not self.sampled:
+            raise InputError("Predictive checks need draws: use the model's sample, not its fit.")
+        return self.sample_stats["diverging"].shape
+
     def _checked_size(self, method: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
         require_memory(
             16 * self.sample_stats["diverging"].size * len(self.data),
@@ -64,9 +70,7 @@ class BayesianFit(Fit):
         from bayes_raters.base.workflow.idata import on_demand, to_tree
 
         require_choice("leave_out", leave_out, ("rating", "item"))
-        if not self.sampled:
-            raise InputError("Predictive checks need draws: use the model's sample, not its fit.")
-        data, shape = self.data, self.sample_stats["diverging"].shape
+        data, shape = self.data, self._sample_shape()
         ids = data.items[data.rated].to_numpy() if leave_out == "item" else np.arange(len(data))
         pointwise = partial(self._checked_size, self._log_likelihood, leave_out)
         rng = np.random.default_rng(random_seed)
@@ -128,9 +132,7 @@ class BayesianFit(Fit):
         return self._thinned_to(require_count("draws", draws))._tree(leave_out, random_seed)
 
     def _thinned_to(self, draws: int) -> Self:
-        if not self.sampled:
-            raise InputError("Predictive checks need draws: use the model's sample, not its fit.")
-        total = self.sample_stats["diverging"].shape[1]
+        total = self._sample_shape()[1]
         kept = np.unique(np.linspace(0, total - 1, draws).astype(np.intp))
         posterior, stats = (
             {name: values[:, kept] for name, values in group.items()}
@@ -156,7 +158,7 @@ class BayesianFit(Fit):
     @cached_property
     def _replicates(self) -> np.ndarray:
         """Whole studies, in which every item is new."""
-        chains = len(self.sample_stats.get("diverging", [0]))
+        chains = self._sample_shape()[0]
         fewer = self._thinned_to(-(-REPLICATES // chains))
         return fewer._checked_size(fewer._replicate, "item", np.random.default_rng(0))
 
