@@ -45,3 +45,16 @@ def pymc_point():
         return values
 
     return point
+
+
+@pytest.fixture
+def gradient_in_pymc(pymc_point):
+    """The gradient of the centred PyMC model in its coefficients, at a fit's mode."""
+
+    def gradient(fit, data):
+        model = fit.model.to_pymc(data, centred=True)
+        point = pymc_point(model, {name: values[0, 0] for name, values in fit.posterior.items()})
+        coefficients = [v for v in model.free_RVs if not v.name.endswith("_scale")]
+        return model.compile_dlogp(coefficients, mode="FAST_COMPILE")(point)
+
+    return gradient

@@ -31,21 +31,14 @@ def reopened(fit, tmp_path):
     return br.load(tmp_path / "fit.nc")
 
 
-def gradient_in_pymc(fit, data, pymc_point):
-    model = fit.model.to_pymc(data, centred=True)
-    point = pymc_point(model, {name: values[0, 0] for name, values in fit.posterior.items()})
-    coefficients = [v for v in model.free_RVs if not v.name.endswith("_scale")]
-    return model.compile_dlogp(coefficients, mode="FAST_COMPILE")(point)
-
-
-def test_a_probit_family_in_one_file_works_everywhere(pymc_point, tmp_path):
+def test_a_probit_family_in_one_file_works_everywhere(gradient_in_pymc, tmp_path):
     data = br.simulate(400, 6, 2, 5, random_seed=0)
     x, rng = plain.features(data), np.random.default_rng(0)
     data = replace(data, label=(rng.normal(size=len(data)) < x[data.item] @ [1, -0.5]) * 1)
     model = br.MRCL(likelihood=probit.Probit.name, item_effect=False)
     assert "Φ(score)" in repr(model)
     mode, sampled = model.fit(data), model.sample(data, **QUICK)
-    assert np.abs(gradient_in_pymc(mode, data, pymc_point)).max() < 1e-2
+    assert np.abs(gradient_in_pymc(mode, data)).max() < 1e-2
     for fit in (mode, sampled):
         assert fit.coefficients()["weight"].tolist() == pytest.approx([1, -0.5], abs=0.12)
         assert (
@@ -76,11 +69,11 @@ def hurried(monkeypatch):
     )
 
 
-def test_a_term_for_each_rating_in_one_entry_works_everywhere(hurried, pymc_point, tmp_path):
+def test_a_term_for_each_rating_in_one_entry_works_everywhere(hurried, gradient_in_pymc, tmp_path):
     model = br.MRCL(priors={"pace_scale": "Exponential(1)"})
     assert "pace_weight ~ Normal(0, pace_scale), pace_scale ~ Exponential(1)" in repr(model)
     mode, sampled = model.fit(hurried), model.sample(hurried, **QUICK)
-    assert np.abs(gradient_in_pymc(mode, hurried, pymc_point)).max() < 1e-2
+    assert np.abs(gradient_in_pymc(mode, hurried)).max() < 1e-2
     slow = replace(hurried, seconds=np.e * hurried.seconds)
     for fit in (mode, sampled):
         assert fit.draws("pace_weight").mean() == pytest.approx(1.2, abs=0.2)

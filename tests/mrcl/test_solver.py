@@ -32,21 +32,14 @@ def test_the_mode_is_scikit_learns_on_the_expanded_design(shape, rater_scale, mo
     )
 
 
-def slopes_in_pymc(fit, data, pymc_point):
-    model = fit.model.to_pymc(data, centred=True)
-    point = pymc_point(model, {name: values[0, 0] for name, values in fit.posterior.items()})
-    coefficients = [v for v in model.free_RVs if not v.name.endswith("_scale")]
-    return model.compile_dlogp(coefficients, mode="FAST_COMPILE")(point)
+def test_the_solution_is_the_mode_of_the_pymc_model_at_the_same_scales(tiny, gradient_in_pymc):
+    assert np.abs(gradient_in_pymc(br.MRCL().fit(tiny), tiny)).max() < 1e-3
 
 
-def test_the_solution_is_the_mode_of_the_pymc_model_at_the_same_scales(tiny, pymc_point):
-    assert np.abs(slopes_in_pymc(br.MRCL().fit(tiny), tiny, pymc_point)).max() < 1e-3
-
-
-def test_one_vs_all_is_the_mode_of_its_pymc_model_and_a_binary_fit_for_each_label(pymc_point):
+def test_one_vs_all_is_the_mode_of_its_pymc_model_and_a_binary_fit_for_each_label(gradient_in_pymc):
     data = br.simulate(40, 4, 2, 3, classes=3, random_seed=0)
     fit = br.MRCL(likelihood="one-vs-all").fit(data)
-    assert np.abs(slopes_in_pymc(fit, data, pymc_point)).max() < 1e-3
+    assert np.abs(gradient_in_pymc(fit, data)).max() < 1e-3
     scales = {name: v.item() for name, v in fit.posterior.items() if name.endswith("_scale")}
     alone = br.MRCL(priors=scales).fit(
         replace(data, label=(data.label == 2) * 1, labels=data.labels[:2])
