@@ -130,9 +130,7 @@ class Ratings:
     @cached_property
     def votes(self) -> Ints:
         """How often each item got each label: an item × label array."""
-        shape = len(self.items), len(self.labels)
-        cells = np.bincount(self.item * shape[1] + self.label, minlength=shape[0] * shape[1])
-        return cells.reshape(shape)
+        return self._tally()
 
     @cached_property
     def weight(self) -> Floats:
@@ -145,8 +143,8 @@ class Ratings:
         """As `votes`, but a rater who rated an item several times has one vote in all."""
         return self._tally(self.weight)
 
-    def _tally(self, weight: Floats) -> Floats:
-        """Item × label: the sum of the ratings' weights."""
+    def _tally(self, weight: Floats | None = None) -> np.ndarray:
+        """Item × label: the sum of the ratings' weights or, without any, their count."""
         shape = len(self.items), len(self.labels)
         cells = self.item * shape[1] + self.label
         return np.bincount(cells, weight, shape[0] * shape[1]).reshape(shape)
@@ -155,6 +153,11 @@ class Ratings:
     def rated(self) -> Ints:
         """The positions of the items that have a rating."""
         return np.flatnonzero(np.bincount(self.item, minlength=len(self.items)))
+
+    @property
+    def rated_row(self) -> Ints:
+        """For each rating, the position of its item in `rated`."""
+        return np.searchsorted(self.rated, self.item)
 
     @cached_property
     def rater_counts(self) -> Ints:

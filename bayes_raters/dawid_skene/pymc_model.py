@@ -177,7 +177,7 @@ def _observe(study: Study, log_shares: Any, weights: Any, responses: Any) -> Non
         state = pm.Categorical.dist(states)[item]
         return pm.Categorical.dist(responses[state // classes, rater, state % classes])
 
-    item_of = np.searchsorted(data.rated, data.item)
+    item_of = data.rated_row
     given = {"item_index": item_of, "rater_index": data.rater, "labels": data.label}
     item, rater, label = (pm.Data(name, values, dims="rating") for name, values in given.items())
     pm.CustomDist(

@@ -37,10 +37,7 @@ class HeldOutRatings:
 def stacked(ratings: Ratings, proba: Floats) -> Floats:
     """The probability of each rating. `proba` is rating × class, from a fit that did not see it."""
     rank = ranks(ratings.items[ratings.rated].astype(str))
-    fold, said = (
-        rank[np.searchsorted(ratings.rated, ratings.item)] % STACKING_FOLDS,
-        np.empty(len(ratings)),
-    )
+    fold, said = rank[ratings.rated_row] % STACKING_FOLDS, np.empty(len(ratings))
     for number in np.unique(fold):
         out = fold == number
         said[out] = _expected(ratings, proba, ratings.weight * ~out, STEPS)[out]

@@ -134,8 +134,7 @@ class WeightedVoteFit(VoteFit):
     def _tally(self) -> Floats:
         data, votes = self.data, super()._tally()
         weight = self.state["weight"] * (1 if self._repeats_count else data.weight)
-        cell = data.item * votes.shape[1] + data.label
-        tally = np.bincount(cell, weight, votes.size).reshape(votes.shape)
+        tally = data._tally(weight)
         return np.where(tally.any(axis=1, keepdims=True), tally, votes)
 
     def ratings(self) -> pd.DataFrame:

@@ -26,7 +26,7 @@ def hard_confusion(clear: Floats, habit: Floats) -> Floats:
 def class_proba(data: Ratings) -> Floats:
     """Rated item × class: what ``DawidSkene().fit(data).consensus_proba()`` was."""
     classes, raters, votes = len(data.labels), len(data.raters), data.votes[data.rated]
-    cells = (np.searchsorted(data.rated, data.item), data.rater * classes + data.label)
+    cells = (data.rated_row, data.rater * classes + data.label)
     answers = csr_array((np.ones(len(data)), cells), (len(votes), raters * classes))
     shares = _normalise(votes)
     if len(data) == len(votes):

@@ -4,6 +4,7 @@ Each function takes the ratings and their replicates, replicate × rating.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -48,13 +49,12 @@ def label_shares(data: Ratings, replicates: np.ndarray, prob: float) -> pd.DataF
 
 def agreement(data: Ratings, replicates: np.ndarray, prob: float) -> pd.DataFrame:
     """How often two ratings of an item agree, overall and on each label, and how often all do."""
-    classes, size = len(data.labels), np.bincount(data.item)
+    size = data.votes.sum(axis=1)
     if size.max() < 2:
         raise InputError("No item has two ratings, so there is no agreement to check.")
 
     def statistic(label: Ints) -> Floats:
-        votes = np.bincount(data.item * classes + label, minlength=len(size) * classes)
-        votes = votes.reshape(-1, classes)[size > 1]
+        votes = replace(data, label=label).votes[size > 1]
         total = votes.sum(axis=1, keepdims=True)
         agreed = (votes * (votes - 1) / (total * (total - 1))).mean(axis=0)
         unanimous = (votes == total).any(axis=1).mean()

@@ -67,7 +67,7 @@ def collapse(
     giving it. What anchors show of a rater then does not rest on any model of shared errors.
     """
     classes, raters, items = len(data.labels), len(data.raters) + 1, len(data.rated)
-    item, answer = np.searchsorted(data.rated, data.item), data.label * raters + data.rater
+    item, answer = data.rated_row, data.label * raters + data.rater
     known = np.full(items, -1) if anchors is None else anchors[data.rated]
     shape = items, classes * raters
     together = csr_array((weight[~alone], (item[~alone], answer[~alone])), shape)

@@ -15,7 +15,7 @@ class Pointwise:
 
     def __init__(self, study: Study) -> None:
         data, self.patterns = study.data, study.patterns
-        self.data, self.item = data, np.searchsorted(data.rated, data.item)
+        self.data, self.item = data, data.rated_row
         self.answer, self.raters = (
             data.label * (len(data.raters) + 1) + data.rater,
             len(data.raters) + 1,

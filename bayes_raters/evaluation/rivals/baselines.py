@@ -100,7 +100,7 @@ class Baseline:
         x, classes = encoder.matrix(items), len(data.labels)
         tasks: list[tuple[Ints, Ints]] = []
         if self.labels == "per-rater":
-            row = np.searchsorted(data.rated, data.item)
+            row = data.rated_row
             for given in _by_rater(data.rater).values():
                 rows, place = np.unique(row[given], return_inverse=True)
                 cells = np.bincount(place * classes + data.label[given], None, len(rows) * classes)
@@ -167,7 +167,7 @@ class BaselineFit:
 
         Per rater, someone without a model gets the frequencies of the training labels.
         """
-        items, row = data.item_table.take(data.rated), np.searchsorted(data.rated, data.item)
+        items, row = data.item_table.take(data.rated), data.rated_row
         if self.model.labels != "per-rater":
             return self._proba(items)[row]
         x = self.encoder.matrix(items)

@@ -106,7 +106,7 @@ class Design:
             sizes.update(zip(term.by, shapes[term.name], strict=True))
         item, start = [], 0
         for question in questions:
-            item.append(start + np.cumsum(np.bincount(question.item) > 0)[question.item] - 1)
+            item.append(start + question.rated_row)
             start += len(question.rated)
         rater = np.concatenate([n * len(data.raters) + q.rater for n, q in enumerate(questions)])
         design = cls(

@@ -177,9 +177,8 @@ def score_items(inputs: Inputs, draws: Draws) -> Scored:
 def rating_predictors(inputs: Inputs, draws: Draws, items: Scored | None = None) -> Floats:
     """Predictor × draw × rating: every level's part in the ratings of `inputs`."""
     family, ratings = inputs.regression.family, cast(Ratings, inputs.ratings)
-    item = np.searchsorted(ratings.rated, ratings.item)
     eta = Panel.of(family, draws).of_ratings(
-        items or score_items(inputs, draws), item, ratings.rater
+        items or score_items(inputs, draws), ratings.rated_row, ratings.rater
     )
     for term, added, _ in contributions(inputs, draws, "rating"):
         eta[family.rows[term.predictor]] += added.transpose(2, 0, 1)

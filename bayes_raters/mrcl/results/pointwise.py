@@ -28,7 +28,7 @@ class _Studies(NamedTuple):
 def _in_blocks(regression: Regression, draws: Draws) -> Iterator[tuple[int, _Studies]]:
     family, data, inputs = regression.family, regression.data, regression.rated()
     own = next((term for term in terms_in(family, draws, "item") if term.per_item), None)
-    item = np.searchsorted(data.rated, data.item)
+    item = data.rated_row
     step = 1 + _BLOCK // (len(data) * family.predictors)
     for start in range(0, len(draws["intercepts"]), step):
         block = {name: values[start : start + step] for name, values in draws.items()}

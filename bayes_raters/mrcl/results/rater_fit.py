@@ -195,7 +195,7 @@ class RaterFit(Fit):
             raise InputError(f"The fit has no rater {listing(unseen)}. Use fit.new_rater for them.")
         coded = replace(data, rater=rater, rater_table=self.data.rater_table)
         inputs = Inputs(self._regression, data.item_table.take(data.rated), coded)
-        items, item = score_items(inputs, self._draws), np.searchsorted(data.rated, data.item)
+        items, item = score_items(inputs, self._draws), data.rated_row
         points, mass = self._panel.quadrature(items.sd.any(), 4)
         eta, total = rating_predictors(inputs, self._draws, items), np.zeros(())
         for draw, nodes in enumerate(points):
