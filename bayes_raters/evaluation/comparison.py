@@ -200,7 +200,7 @@ class Comparison:
             )
         if len(self.answers) > 1 and not self.beats_commonest:
             lines.append(f"No model is shown to beat always giving the {self.floor}.")
-        if self._grouped and self._units(self.cases.item).max() < FEW_GROUPS:
+        if self._grouped and self._unit.max() < FEW_GROUPS:
             lines.append(
                 "So few groups say little about new groups: to ask about more items from the "
                 "same ones, leave out the group column."
@@ -250,7 +250,7 @@ class Comparison:
             carrier, tied = "A ridge regression predicts from the scores", 0
         carried = [name for name, answer in self.answers.items() if answer.carried]
         kind = "groups" if self._grouped else "distinct items"
-        units = f"{self._units(cases.item).max() + 1:,} {kind}"
+        units = f"{self._unit.max() + 1:,} {kind}"
         return (
             f"{items:,} {self.task.replace('_', ' ')}, scored against {self.against}"
             + (f" in {folds} folds" if folds > 1 else "")
@@ -335,6 +335,10 @@ class Comparison:
     def _grouped(self) -> bool:
         return has_groups(as_rated(self.data, self.cases.item))
 
+    @cached_property
+    def _unit(self) -> Ints:
+        return self._units(self.cases.item)
+
     def _units(self, item: Ints) -> Ints:
         """The unit of each case, given its item."""
         scored = as_rated(self.data, item)
@@ -344,8 +348,7 @@ class Comparison:
     @cached_property
     def _scores(self) -> dict[str, dict[str, Jackknife]]:
         """Each model's scores, the leader first."""
-        unit = self._units(self.cases.item)
-        scores = {name: self._jackknife(name, unit) for name in self.answers}
+        scores = {name: self._jackknife(name) for name in self.answers}
         if self.ratings:
             for name, own in self._rater_losses(self.ratings, self.ratings.stacked).items():
                 first, *rest = scores[name].items()
@@ -371,14 +374,14 @@ class Comparison:
     def _widening(self) -> float:
         return shared_training(self._folds) if self.task == "new_items" else 1.0
 
-    def _jackknife(self, model: str, unit: Ints) -> dict[str, Jackknife]:
+    def _jackknife(self, model: str) -> dict[str, Jackknife]:
         truth, graded = self.cases.truth, is_graded(self.data)
-        scores = jackknife(self.answers[model], truth, unit, self._widening, graded)
+        scores = jackknife(self.answers[model], truth, self._unit, self._widening, graded)
         if model != COMMONEST:
             return scores
         shares = frequencies(np.bincount(truth, minlength=len(self.data.labels)))
         known = Answer.of(np.tile(shares, (len(truth), 1))).without_ties()
-        hindsight = jackknife(known, truth, unit, self._widening, graded)
+        hindsight = jackknife(known, truth, self._unit, self._widening, graded)
         return {name: replace(scores[name], hindsight=hindsight[name]) for name in scores}
 
     def _known(self, model: str | None) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.common.arrays import Ints
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.jackknife import Jackknife
 from bayes_raters.evaluation.rivals.averages import OVERALL
@@ -66,9 +65,9 @@ class ScoreComparison(Comparison):
         truth = self.cases.truth
         return {"target": truth, "predicted": answer.values, "error": answer.values - truth}
 
-    def _jackknife(self, model: str, unit: Ints) -> dict[str, Jackknife]:
+    def _jackknife(self, model: str) -> dict[str, Jackknife]:
         error = self.answers[model].values - self.cases.truth
-        square, absolute = (Jackknife.of_mean(e, unit) for e in (error**2, np.abs(error)))
+        square, absolute = (Jackknife.of_mean(e, self._unit) for e in (error**2, np.abs(error)))
         root = replace(
             square, estimate=square.estimate**0.5, left_out=square.left_out.clip(0) ** 0.5
         )

@@ -269,7 +269,7 @@ class MRCLFit(PosteriorFit):
         panels = known, self._average_rater(self._draws)
         p = np.concatenate([panel.expect(points, lambda p: p) for panel in panels], axis=1)
         answers = (
-            np.searchsorted(ratings.rated, ratings.item),
+            ratings.rated_row,
             ratings.label * p.shape[1] + ratings.rater,
         )
         answers = csr_array((weight, answers), (len(mean), p.shape[0] * p.shape[1]))

@@ -209,7 +209,7 @@ class RaterFit(Fit):
             raise InputError(f"The fit has no rater {listing(unseen)}. Use fit.new_rater for them.")
         coded = replace(data, rater=rater, rater_table=self.data.rater_table)
         inputs = Inputs(self._regression, data.item_table.take(data.rated), coded)
-        items, item = score_items(inputs, self._draws), np.searchsorted(data.rated, data.item)
+        items, item = score_items(inputs, self._draws), data.rated_row
         if use_ratings:
             items = self._with_ratings(items, inputs.items.ids)
         points, mass = self._panel.quadrature(items.sd.any(), 4)
