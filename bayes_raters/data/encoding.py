@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import sys
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ FAR = 4.5
 """Robust standard deviations from the median. Normal values lie further once in 150,000."""
 
 MAX_TERMS = 20_000
+MAX_TRIGRAMS = 10_000
 MAX_LEVELS = 1_000
 _TOKENS = {"token_pattern": r"(?u)\b\w+\b", "ngram_range": (1, 2)}
 
@@ -43,6 +45,10 @@ class Encoder:
         What was done, for the fit's summary.
     level_size
         What marks a level. By default, two equal levels weigh as much as one standardised number.
+    trigrams, trigram_idf
+        The runs of three characters within the text's words, by which a rare or unseen word is like
+        others (Cavnar and Trenkle, 1994). Their inverse document frequencies are scaled so that,
+        over the training texts, they weigh as much as the terms.
     """
 
     numeric: list[Any]
@@ -56,6 +62,8 @@ class Encoder:
     column_scale: Floats
     notes: list[str]
     level_size: float = 2**0.5
+    trigrams: list[str] = field(default_factory=list)
+    trigram_idf: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def learn(cls, items: Items, robust: bool = True) -> Encoder:
@@ -74,7 +82,7 @@ class Encoder:
         levels = {name: _shares(table[name]) for name in names[~is_number]}
         constant = [*names[is_number][~varies], *(name for name in levels if not levels[name])]
         levels = {name: shares for name, shares in levels.items() if shares}
-        terms, idf = _vocabulary(items.text)
+        terms, idf, trigrams, trigram_idf = _vocabulary(items.text)
         findings = {
             "Constant, so left out": constant,
             "Missing cells filled with the median": numeric[gaps],
@@ -83,11 +91,14 @@ class Encoder:
         }
         notes = [f"{k} ({len(v)}): {listing(v, 3)}" for k, v in findings.items() if len(v)]
         if items.text is not None:
-            notes.append(f"Text: TF-IDF of {len(terms):,} words and word pairs")
+            notes.append(
+                f"Text: TF-IDF of {len(terms):,} words and word pairs, and {len(trigrams):,} "
+                "character trigrams"
+            )
         spread = tamed.std(axis=0, ddof=1) if len(numeric) else np.empty(0)
         return cls(
             numeric.tolist(), median, reach, tamed.mean(axis=0), spread, levels, terms, idf,
-            _column_scale(items.matrix), notes,
+            _column_scale(items.matrix), notes, trigrams=trigrams, trigram_idf=trigram_idf,
         )  # fmt: skip
 
     @property
@@ -98,8 +109,9 @@ class Encoder:
 
     @property
     def sparse_names(self) -> list[str]:
-        """The names of the columns of `sparse`."""
-        return [*self.terms, *(f"column {n}" for n in range(len(self.column_scale)))]
+        """The names of the columns of `sparse`. Trigrams are in square brackets."""
+        columns = (f"column {n}" for n in range(len(self.column_scale)))
+        return [*self.terms, *(f"[{trigram}]" for trigram in self.trigrams), *columns]
 
     @property
     def names(self) -> list[Any]:
@@ -112,6 +124,24 @@ class Encoder:
 
         levels = [np.eye(len(s)) - list(s.values()) for s in self.levels.values()]
         return block_diag(np.eye(len(self.numeric)), *(self.level_size * each for each in levels))
+
+    def whole_words(self) -> tuple[Ints, csr_array]:
+        """The columns of `sparse` that a reader can follow, and what each brings to all columns.
+
+        A word brings its trigrams, as in a text of typical length. So a trigram stands alone only
+        if no known word has it, as with punctuation, emoji and scripts that have no spaces.
+        """
+        from scipy import sparse
+
+        size = len(self.sparse_names)
+        words = ["" if " " in term else term for term in self.terms]
+        word, trigram = (spelled := _trigram_counts(words, self.trigrams)[0].tocoo()).coords
+        brought = (1 + np.log(spelled.data)) * self.trigram_idf[trigram] / self.idf[word]
+        within = len(words) + trigram
+        whole = sparse.eye_array(size, format="csr")
+        whole += sparse.csr_array((brought, (word, within)), (size, size))
+        shown = np.setdiff1d(np.arange(size), within)
+        return shown, whole[shown]
 
     def dense(self, items: Items) -> Floats:
         """Numbers and categories. A missing or unseen category counts as the average one."""
@@ -133,19 +163,23 @@ class Encoder:
 
     def sparse(self, items: Items) -> csr_array | None:
         """Text and sparse features, in rows of about unit length; None if there are neither."""
-        if not self.terms and not len(self.column_scale):
+        if not (self.terms or self.trigrams or len(self.column_scale)):
             return None
         from scipy import sparse
 
         blocks = []
-        if self.terms:
-            from sklearn.feature_extraction.text import TfidfVectorizer
-
+        if self.terms or self.trigrams:
             if items.text is None:
                 raise InputError("The fit uses text: give the items a 'text' column.")
-            vectoriser = TfidfVectorizer(vocabulary=self.terms, sublinear_tf=True, **_TOKENS)
-            vectoriser.idf_ = self.idf
-            blocks.append(vectoriser.transform(_documents(items.text)))
+            documents = _documents(items.text)
+            kinds = [
+                (_term_counts, self.terms, self.idf),
+                (_trigram_counts, self.trigrams, self.trigram_idf),
+            ]
+            parts = [
+                _tf_idf(count(documents, known)[0], idf) for count, known, idf in kinds if known
+            ]
+            blocks += [_unit_rows(part) / len(parts) ** 0.5 for part in parts]
         if width := len(self.column_scale):
             if items.matrix is None or items.matrix.shape[1] != width:
                 raise InputError(
@@ -251,16 +285,76 @@ def _documents(text: pd.Series) -> list[str]:
     return _as_text(text).fillna("").tolist()
 
 
-def _vocabulary(text: pd.Series | None) -> tuple[list[str], Floats]:
+def _vocabulary(text: pd.Series | None) -> tuple[list[str], Floats, list[str], Floats]:
+    """The terms and the trigrams, each with their inverse document frequencies."""
     if text is None:
-        return [], np.empty(0)
-    from sklearn.feature_extraction.text import TfidfVectorizer
+        return [], np.empty(0), [], np.empty(0)
+    documents = _documents(text)
+    terms, idf, size = _commonest(*_term_counts(documents), MAX_TERMS)
+    trigrams, trigram_idf, trigram_size = _commonest(*_trigram_counts(documents), MAX_TRIGRAMS)
+    return terms, idf, trigrams, trigram_idf * size / trigram_size
 
+
+def _commonest(counts: csr_array, names: list[str], most: int) -> tuple[list[str], Floats, float]:
+    """The columns in two texts or more, their inverse document frequencies and TF-IDF's norm."""
+    texts = np.bincount(counts.indices, minlength=len(names))
+    kept = np.sort(np.argsort(-texts, kind="stable")[: min(most, np.count_nonzero(texts > 1))])
+    idf = 1 + np.log((1 + counts.shape[0]) / (1 + texts[kept]))
+    size = float(np.linalg.norm(_tf_idf(counts[:, kept], idf).data))
+    return [names[column] for column in kept], idf, size or 1.0
+
+
+def _term_counts(
+    documents: list[str], known: list[str] | None = None
+) -> tuple[csr_array, list[str]]:
+    """Text × word or word pair, and the columns' names: those `known`, or all that occur."""
+    from scipy.sparse import csr_array
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    counter = CountVectorizer(vocabulary=known, **_TOKENS)
     try:
-        learned = TfidfVectorizer(min_df=2, max_features=MAX_TERMS, **_TOKENS).fit(_documents(text))
-    except ValueError:  # No word occurs in two texts.
-        return [], np.empty(0)
-    return learned.get_feature_names_out().tolist(), learned.idf_
+        counts = counter.fit_transform(documents)
+    except ValueError:  # No text has a word.
+        return csr_array((len(documents), 0)), []
+    return csr_array(counts), known or counter.get_feature_names_out().tolist()
+
+
+def _trigram_counts(
+    documents: list[str], known: list[str] | None = None
+) -> tuple[csr_array, list[str]]:
+    """The same for trigrams of words padded with a space: scikit-learn's ``char_wb``, in arrays."""
+    from scipy.sparse import csr_array
+
+    padded = [f" {' '.join(document.lower().split())} " for document in documents]
+    letters = _code_points(padded)
+    middle = np.flatnonzero(letters != ord(" "))
+    row = np.repeat(np.arange(len(padded)), [len(text) for text in padded])[middle]
+    shape = (sys.maxunicode + 1,) * 3
+    keys = np.ravel_multi_index([letters[middle + step] for step in (-1, 0, 1)], shape)
+    if known is None:
+        column, seen = pd.factorize(keys, sort=True)
+        known = ["".join(map(chr, run)) for run in np.transpose(np.unravel_index(seen, shape))]
+    else:
+        seen = np.ravel_multi_index(tuple(_code_points(known).reshape(-1, 3).T), shape)
+        column = pd.Index(seen).get_indexer(keys)
+    places = row[column >= 0], column[column >= 0]
+    return csr_array((np.ones(len(places[0])), places), (len(padded), len(known))), known
+
+
+def _code_points(texts: list[str]) -> Ints:
+    return np.frombuffer("".join(texts).encode("utf-32-le", "replace"), "<i4")
+
+
+def _tf_idf(counts: csr_array, idf: Floats) -> csr_array:
+    weighted = counts.astype(float)
+    weighted.data = (1 + np.log(weighted.data)) * idf[weighted.indices]
+    return weighted
+
+
+def _unit_rows(matrix: csr_array) -> csr_array:
+    from sklearn.preprocessing import normalize
+
+    return normalize(matrix, copy=False)
 
 
 def _column_scale(matrix: csr_array | None) -> Floats:

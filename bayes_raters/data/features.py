@@ -14,7 +14,7 @@ from bayes_raters.data.curves import Curves
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.items import Items
 
-TOPICS = 32
+TOPICS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,9 @@ class Features:
     def learn(cls, items: Items, robust: bool, curves: bool, groups: bool) -> Features:
         """Learn from these items alone."""
         encoder = Encoder.learn(items, robust)
-        features = cls(encoder, *_topics(encoder.sparse(items)))
-        if curves and (found := Curves.learn(features.encode(items)[0])).components.size:
+        wide = encoder.sparse(items)
+        features = cls(encoder, *_topics(wide))
+        if curves and (found := Curves.learn(features._dense(items, wide))).components.size:
             features = replace(features, curves=found)
         if groups and items.group is not None and items.group.nunique() > 1:
             shares = items.group.value_counts(normalize=True, sort=False, dropna=False)
@@ -61,19 +62,23 @@ class Features:
     @property
     def names(self) -> pd.Index:
         """The names of the dense features. A topic is named after its strongest words."""
-        words = self.encoder.sparse_names
+        words, shown = self.encoder.sparse_names, self.encoder.whole_words()[0]
         topics = [
-            f"topic {number + 1}: {', '.join(words[w] for w in np.argsort(-topic)[:3])}"
-            for number, topic in enumerate(self.topics.T)
+            f"topic {number + 1}: {', '.join(words[w] for w in shown[np.argsort(-topic)[:3]])}"
+            for number, topic in enumerate(self.topics[shown].T)
         ]
         return pd.Index([*self.encoder.dense_names, *topics], name="feature", tupleize_cols=False)
 
     def encode(self, items: Items) -> tuple[Floats, Any]:
         """The dense features of these items, and their sparse ones or None."""
-        x, wide = self.encoder.dense(items), self.encoder.sparse(items)
-        if wide is not None:
-            x = np.hstack([x, (wide @ self.topics - self.topic_mean) / self.topic_sd])
-        return x, wide
+        wide = self.encoder.sparse(items)
+        return self._dense(items, wide), wide
+
+    def _dense(self, items: Items, wide: Any) -> Floats:
+        x = self.encoder.dense(items)
+        if wide is None:
+            return x
+        return np.hstack([x, (wide @ self.topics - self.topic_mean) / self.topic_sd])
 
 
 def _topics(wide: Any) -> tuple[Floats, Floats, float]:

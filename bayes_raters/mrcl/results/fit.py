@@ -323,7 +323,7 @@ class MRCLFit(PosteriorFit):
         return self._table("effect", np.concatenate(both, axis=2), prob, "attribute", features)
 
     def word_weights(self, prob: float = INTERVAL) -> pd.DataFrame:
-        """The whole shared weight of each word or sparse feature, its part in topics included."""
+        """The whole shared weight of each word or sparse feature, with its trigrams and topics."""
         if "word_weights" not in self.posterior:
             raise InputError("The fit has no text or sparse features. Use coefficients instead.")
         weights = {"words": self._uncertain["word_weights"], "mean": self._slopes("mean_weights")}
@@ -331,7 +331,9 @@ class MRCLFit(PosteriorFit):
         of_topics = mean[:, len(features.encoder.dense_names) :] / features.topic_sd
         of_topics = of_topics - np.einsum("wk,tw...->tk...", features.topics, words, optimize=True)
         whole = words + np.einsum("wk,tk...->tw...", features.topics, of_topics, optimize=True)
-        return self._table("weight", whole, prob, "word")
+        shown, parts = features.encoder.whole_words()
+        whole = np.stack([parts @ draw for draw in whole])
+        return self._table("weight", whole, prob, self._coords()["word"][shown])
 
     def variation(self, prob: float = INTERVAL) -> pd.DataFrame:
         """The share of the latent score's variance that belongs to features, items and raters."""
