@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_union
 
 import bayes_raters as br
 from bayes_raters.data.encoding import Encoder
@@ -73,13 +74,54 @@ def test_words_where_numbers_were_are_refused_by_name():
         Encoder.learn(items(a=[1.0, 2.0])).dense(items(a=["high"]))
 
 
-def test_text_is_scikit_learns_tf_idf_on_the_training_vocabulary():
-    texts = ["a red fox", "a red hen", "the fox ran", "the hen sat", "red red fox"]
-    table = br.Items(pd.DataFrame(index=range(5)), pd.Series(texts))
-    peer = TfidfVectorizer(min_df=2, sublinear_tf=True, ngram_range=(1, 2), token_pattern=r"\w+")
-    found = Encoder.learn(table.take(np.arange(4))).matrix(table)
+def texts(*documents):
+    return br.Items(pd.DataFrame(index=range(len(documents))), pd.Series(documents))
+
+
+def test_text_is_scikit_learns_tf_idf_of_words_and_trigrams_on_the_training_vocabulary():
+    documents = [
+        "a red\tfox 🦊",
+        "A  Red hen!",
+        "",
+        "the fox ran 🦊",
+        "the hen! sat",
+        "red red foxes",
+    ]
+    table, rules = texts(*documents), {"min_df": 2, "sublinear_tf": True}
+    peer = make_union(
+        TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+", **rules),
+        TfidfVectorizer(ngram_range=(3, 3), analyzer="char_wb", **rules),
+    ).fit(documents[:5])
+    found = Encoder.learn(table.take(np.arange(5))).matrix(table)
     assert sparse.issparse(found)
-    assert found.toarray() == pytest.approx(peer.fit(texts[:4]).transform(texts).toarray())
+    assert found.toarray() == pytest.approx(peer.transform(documents).toarray() / 2**0.5)
+
+
+def test_texts_that_share_no_word_are_read_by_their_trigrams():
+    table = texts("这家店很好吃", "面条很好吃啊", "服务太差了", "味道太差了吧")
+    encoder = Encoder.learn(table)
+    assert [encoder.sparse_names[n] for n in encoder.whole_words()[0]] == ["[太差了]", "[很好吃]"]
+    assert encoder.sparse(texts("真的很好吃", None)).toarray().tolist() == [[0, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("documents", [("", None), ("a", "b"), ("?", "!")])
+def test_texts_with_nothing_in_common_give_no_columns(documents):
+    table = br.Items(pd.DataFrame(index=range(2)), pd.Series(documents, dtype=object))
+    assert Encoder.learn(table).sparse(table) is None
+
+
+def test_a_whole_word_brings_the_columns_of_a_text_that_is_just_that_word():
+    encoder = Encoder.learn(texts("banana", "banana", "banana"))
+    shown, parts = encoder.whole_words()
+    assert [encoder.sparse_names[n] for n in shown] == ["banana"]
+    assert parts.toarray() / 2**0.5 == pytest.approx(encoder.sparse(texts("banana")).toarray())
+
+
+def test_the_commonest_words_and_trigrams_are_kept(monkeypatch):
+    monkeypatch.setattr("bayes_raters.data.encoding.MAX_TERMS", 1)
+    monkeypatch.setattr("bayes_raters.data.encoding.MAX_TRIGRAMS", 2)
+    encoder = Encoder.learn(texts("an ox", "an an an ox", "ox"))
+    assert encoder.sparse_names == ["ox", "[ ox]", "[ox ]"]
 
 
 def test_sparse_columns_lose_their_units():
