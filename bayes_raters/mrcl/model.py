@@ -108,6 +108,8 @@ class MRCL(Settings):
         found, state = mode.coefficients, {**blank.state, "objective": float(mode.objective)}
         if term := design.item_effects:
             state["item_sd"] = mode.item_sd(found.scale_of(term)[0])[: len(data.rated), None]
+        for term in (term for term in design.terms if term.dims == ("word",)):
+            state["word_variance"] = mode.column_variance(term)[: design.shapes[term.name][0]]
         fit = replace(blank, posterior={k: v[None] for k, v in found.named().items()}, state=state)
         if self.choose_scales == "evidence":
             return fit

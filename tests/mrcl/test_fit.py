@@ -275,6 +275,23 @@ def test_a_text_column_needs_no_further_code():
         fit.predict(pd.DataFrame({"item": [1], "x": [0.5]}))
 
 
+@pytest.mark.filterwarnings("ignore::bayes_raters.ConvergenceWarning")
+def test_a_mode_predicts_the_grades_of_new_texts_as_well_as_the_posterior():
+    rng = np.random.default_rng(0)
+    words, weights = rng.integers(200, size=(560, 6)), rng.normal(0, 1.5, 200)
+    spelled = np.array(["".join(w) for w in rng.choice(list("abcdefghijklmnopqrst"), (200, 5))])
+    items = pd.DataFrame({"item": range(560), "text": map(" ".join, spelled[words])})
+    score = weights[words].sum(axis=1, keepdims=True) + rng.logistic(size=(560, 5))
+    label, (item, rater) = np.digitize(score, [-3, -1, 1, 3]), np.indices((160, 5)).reshape(2, -1)
+    ratings = pd.DataFrame({"item": item, "rater": rater, "label": label[item, rater]})
+    data, model = br.Ratings.from_long(ratings, items=items, order=range(5)), br.MRCL(curves=False)
+    fits = model.fit(data), model.sample(data, draws=400, chains=1, random_seed=0)
+    proba = [fit.predict_raters(items).to_numpy().reshape(-1, 5) for fit in fits]
+    mode, posterior = (log_loss(p[800:], label[160:].ravel()) for p in proba)
+    assert mode == pytest.approx(posterior, abs=0.025)
+    assert fits[0].predict_ratings(data) == pytest.approx(proba[0][:800])
+
+
 def test_sparse_features_too_wide_to_hold_densely_are_fitted():
     data = br.simulate(3000, 5, 0, 2, random_seed=0)
     signal = np.arange(3000) % 2

@@ -192,6 +192,17 @@ class Point:
         curvature = self.curvature(self.problem.family.rows[SCORE])
         return (np.bincount(self.problem.slots.item, curvature) + scale**-2.0) ** -0.5
 
+    def column_variance(self, term: Term) -> Floats:
+        """The same, as a variance, for each coefficient of a term at the item level.
+
+        Item effects are integrated out, and the Hessian is otherwise taken to be diagonal.
+        """
+        design, found = self.problem.design, self.coefficients
+        by_item = np.bincount(self.problem.slots.item, self.curvature(design.family.rows[SCORE]))
+        if effects := design.item_effects:
+            by_item = by_item / (1 + by_item * found.scale_of(effects)[0] ** 2)
+        return 1 / (design.columns[term.name].information(by_item) + found.scale_of(term)[0] ** -2)
+
     def hessian_times(self, vectors: Floats) -> Floats:
         """The Hessian, never formed, times each column."""
         curved = self.problem.forward(vectors, self.information)

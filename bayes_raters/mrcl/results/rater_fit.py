@@ -77,7 +77,13 @@ class RaterFit(Fit):
 
     def _new(self, items: Items, draws: Draws | None = None) -> Scored:
         """Items as if nobody had rated them."""
-        return score_items(Inputs(self._regression, items), draws or self._draws)
+        inputs = Inputs(self._regression, items)
+        scored = score_items(inputs, draws or self._draws)
+        if draws or "word_variance" not in self.state or inputs.words is None:
+            return scored
+        # A mode lacks the spread that draws have, and most of a new text's is in its rare words.
+        variance = inputs.words.matrix**2 @ self.state["word_variance"]
+        return replace(scored, sd=np.sqrt(scored.sd**2 + variance[:, None]))
 
     def _rated(self) -> Scored:
         """The rated items, with what their ratings say of their effects."""
@@ -209,7 +215,7 @@ class RaterFit(Fit):
             raise InputError(f"The fit has no rater {listing(unseen)}. Use fit.new_rater for them.")
         coded = replace(data, rater=rater, rater_table=self.data.rater_table)
         inputs = Inputs(self._regression, data.item_table.take(data.rated), coded)
-        items, item = score_items(inputs, self._draws), data.rated_row
+        items, item = self._new(inputs.items), data.rated_row
         if use_ratings:
             items = self._with_ratings(items, inputs.items.ids)
         points, mass = self._panel.quadrature(items.sd.any(), 4)
