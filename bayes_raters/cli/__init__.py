@@ -4,7 +4,7 @@ Models and pandas are reached through ``br``, on first use, so that ``--help`` l
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from typing import Annotated
@@ -13,18 +13,12 @@ import typer
 from typer import Option
 
 import bayes_raters as br
-from bayes_raters.cli import analyses, fitting, studies
+from bayes_raters.cli.commands import COMMANDS
 from bayes_raters.cli.messages import plain_warnings, say
 from bayes_raters.cli.processes import own_the_process
 from bayes_raters.cli.results import show
 from bayes_raters.cli.sources import with_source_flags
 from bayes_raters.common.errors import InputError
-
-COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Analyse": [analyses.compare, fitting.consensus, analyses.agreement],
-    "Fit and reuse a model": [fitting.fit, fitting.sample, fitting.predict, fitting.score],
-    "Run a study": [studies.mrcl_study, studies.sparse_labelling, studies.weighted_vote_study],
-}
 
 app = typer.Typer(
     help="Learn from raters who disagree. Start with: compare RATINGS --report report.html",

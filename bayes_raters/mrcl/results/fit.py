@@ -190,6 +190,15 @@ class MRCLFit(PosteriorFit):
         scales = self._rater_scales(draws) if self._regression.family.scores == 1 else {}
         return self._tables({"severity": -self._bias(draws), **scales}, prob, "rater")
 
+    def _rater_draws(self) -> dict[str, Floats]:
+        """Draw × rater: each quantity that `contrast` can compare, a feature's weight included."""
+        draws = thin(self._uncertain, 1_000)
+        if self._regression.family.scores > 1:
+            return {}
+        found = {"severity": -self._bias(draws), **self._rater_scales(draws)}
+        names = self._coords()["feature"]
+        return {name: draws["weights"][:, :, k] for k, name in enumerate(names)} | found
+
     def thresholds(self, prob: float = INTERVAL) -> pd.DataFrame:
         """The item score at which each rater has even odds of giving each label or a later one."""
         if self.data.continuous or self._regression.family.scores > 1:
