@@ -201,8 +201,9 @@ def test_every_table_with_intervals_takes_prob_and_has_a_plot(case):
     with pytest.raises(br.InputError, match="Use: ") as refusal:
         fit.plot("nothing")
     needs = {"panel_agreement": {"items": data.item_table, "size": 2}}
+    needs["predict_scores"] = {"items": data.item_table}
     tables = set(str(refusal.value).partition("Use: ")[2].strip(".").split(", "))
-    for name in tables - {"attribute_effects", "word_weights"}:
+    for name in tables - {"attribute_effects", "word_weights", "covariate_effects", "drift"}:
         axes = fit.plot(name, **needs.get(name, {}))
         assert axes.get_xlabel()
         if name not in ("confusion", "consensus_proba"):

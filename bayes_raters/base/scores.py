@@ -20,6 +20,19 @@ def majority(votes: np.ndarray) -> Ints:
     return leaders(votes).argmax(axis=-1)
 
 
+def middles(votes: Floats) -> Floats:
+    """Item × ordered label: 1 for the median of the votes, or a half for each of two in the middle.
+
+    Examples
+    --------
+    >>> middles(np.array([[2, 1, 2], [1, 0, 1]])).tolist()
+    [[0.0, 1.0, 0.0], [0.5, 0.0, 0.5]]
+    """
+    excess = (votes.cumsum(axis=1) - votes.sum(axis=1, keepdims=True) / 2).round(9)
+    below = (np.sign(excess) + 1) / 2 * votes.any(axis=1, keepdims=True)
+    return np.diff(below, axis=1, prepend=0)
+
+
 def confusion_counts(true: Ints, predicted: Ints, classes: int) -> Ints:
     """Count pairs of labels along the last axis of `predicted`."""
     cells = true * classes + predicted

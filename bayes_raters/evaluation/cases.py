@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from bayes_raters.base.scores import leaders, majority
+from bayes_raters.base.scores import leaders, majority, middles
 from bayes_raters.common.arrays import Bools, Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation.predictions import Answer, Scores
-from bayes_raters.evaluation.rivals.averages import middles
 from bayes_raters.evaluation.splits import Split
 
 

@@ -18,7 +18,7 @@ from bayes_raters.mrcl.design.coefficients import report
 from bayes_raters.mrcl.design.matrices import Design
 from bayes_raters.mrcl.design.regression import Regression
 from bayes_raters.mrcl.results.panel import rating_predictors
-from bayes_raters.mrcl.terms import SCORE, Term
+from bayes_raters.mrcl.terms import GAIN, SCORE, Term
 
 
 def state_in_pymc(
@@ -45,9 +45,11 @@ def state_in_pymc(
                 shape = tuple(len(model.coords[dim]) for dim in dims)
                 return priors.own[term.name].in_pymc(term.name, shape, dims=dims)
             if centred:
-                return pm.Normal(term.name, mean, scale, dims=dims)
-            values = mean + scale * pm.Normal(f"{term.name}_z", dims=dims)
-            return pm.Deterministic(term.name, values, dims=dims)
+                values = pm.Normal(term.name, mean, scale, dims=dims)
+                return mean + design.balanced(values - mean) if term.name == GAIN else values
+            z = pm.Normal(f"{term.name}_z", dims=dims)
+            z = design.balanced(z) if term.name == GAIN else z
+            return pm.Deterministic(term.name, mean + scale * z, dims=dims)
 
         inherited: dict[tuple[str, bool], Any] = {}
         eta = dict.fromkeys(family.rows, 0)
@@ -122,6 +124,10 @@ def read_draws(
     for term in design.terms:
         values = family.in_rows(foreign[term.name], term.predictor)
         totals[term.name] = values.reshape(len(values), -1, *values.shape[1 + len(term.by) :])
+    if GAIN in totals:  # The centred model's variable still has the mean that its use leaves out.
+        shared = design.at(GAIN, "shared")
+        mean = sum(design.columns[term.name].matrix @ totals[term.name] for term in shared)
+        totals[GAIN] = mean + design.balanced((totals[GAIN] - mean).mT).mT
     named = report(design, totals) | {name: foreign[name] for name in design.priors.scales}
     score = family.in_rows(foreign[SCORE][:, : len(regression.data)])
     ours = rating_predictors(regression.rated(), named)[: family.scores].transpose(1, 2, 0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_raters.base.folds import item_folds
 from bayes_raters.base.resources import run_jobs
-from bayes_raters.base.scores import leaders
+from bayes_raters.base.scores import leaders, middles
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
@@ -49,8 +49,9 @@ def cross_validate_scales(pilot: MRCLFit, n_jobs: int | None, progress: bool) ->
 
 
 def _errors(candidates: list[Settings], data: Ratings, held_out: Ints) -> list[int]:
-    """How many held-out items each candidate gives a label that did not lead their vote."""
+    """How many held-out items each candidate gives a label that was not their verdict."""
     training, items = data.take(~np.isin(data.item, held_out)), data.item_table.take(held_out)
-    right = leaders(data.rater_votes[held_out])
+    votes = data.rater_votes[held_out]
+    right = leaders(middles(votes) if data.ordered else votes)
     guesses = (c.fit(training).predict_proba(items).to_numpy().argmax(axis=1) for c in candidates)
     return [int(np.sum(~right[np.arange(len(guess)), guess])) for guess in guesses]

@@ -9,12 +9,14 @@ code with the sampler.
 import sys
 import warnings
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 import bayes_raters as br
+from bayes_raters.mrcl.families.continuous import Continuous
 from benchmarks.calibration.ranks import calibrate
 from benchmarks.common import SHAPES, show
 
@@ -25,6 +27,10 @@ CASES = {
     "ordinal": ({"classes": 4, "ordered": True}, br.MRCL()),
     "words and attributes": ({}, br.MRCL(curves=False)),
     "related": ({}, br.MRCL(curves=False)),
+    "grades without features": ({"classes": 4, "ordered": True}, br.MRCL()),
+    "normal scores and covariates": ({}, br.MRCL(likelihood="normal", curves=False)),
+    "robust scores": ({}, br.MRCL(curves=False)),
+    "drift": ({}, br.MRCL(curves=False, drift=True)),
 }
 ENTRIES = 3
 """How many entries of each parameter are ranked."""
@@ -39,7 +45,26 @@ def design(case, items=40, raters=5):
         return replace(
             data, item_table=replace(data.item_table, matrix=matrix), rater_table=attributes
         )
+    rng = np.random.default_rng(0)
+    if "without features" in case:
+        return replace(data, item_table=br.Items(data.item_table.table.iloc[:, :0]))
+    if "covariates" in case:
+        data = replace(data, rating_table=pd.DataFrame({"trial": rng.normal(size=len(data))}))
+    if "scores" in case:
+        return with_scores(data, rng.normal(size=len(data)))
     return replace(data, related={"other": data}) if case == "related" else data
+
+
+def with_scores(data, values):
+    labels, label = np.unique(values, return_inverse=True)
+    scores = {"labels": pd.Index(labels, name="label"), "ordered": True, "continuous": True}
+    return replace(data, label=label, gold=None, **scores)
+
+
+def on_a_known_scale():
+    """The priors of scores are in units of the ratings, which calibration has to hold fixed."""
+    known = classmethod(lambda family, data: family(data.labels[:0], 2.0, 5.0, (-2.5, 4.0)))
+    return patch.object(Continuous, "of", known)
 
 
 def prior_runs(case, runs, **size):
@@ -47,18 +72,22 @@ def prior_runs(case, runs, **size):
     import pymc as pm
 
     data = design(case, **size)
-    with CASES[case][1].to_pymc(data):
+    with on_a_known_scale(), CASES[case][1].to_pymc(data):
         drawn = pm.sample_prior_predictive(runs, random_seed=0)
-    labels = drawn.prior_predictive["ratings"].values[0].astype(np.intp)
+    labels = drawn.prior_predictive["ratings"].values[0]
     prior = {name: values.values[0] for name, values in drawn.prior.items()}
     if data.related:  # A fit reports the main question's own mean.
         prior["mean_weights"] += prior["question_weights"][:, 0]
         prior["mean_intercept"] += prior["question_intercepts"][:, 0]
     for run, label in enumerate(labels):
+        truth = {name: values[run] for name, values in prior.items()}
+        if data.continuous:
+            yield with_scores(data, label), truth
+            continue
+        label = label.astype(np.intp)
         related = {
             name: replace(data, label=label[len(data) :], related={}) for name in data.related
         }
-        truth = {name: values[run] for name, values in prior.items()}
         if case == "softmax":  # Only differences between labels have any effect.
             truth = {
                 k: v - v.mean(axis=-1, keepdims=True) if v.ndim else v for k, v in truth.items()
@@ -72,7 +101,8 @@ def nuts(case, runs, model=None, draws=400, cases=None):
 
     def run(rng):
         data, truth = next(cases)
-        with warnings.catch_warnings(action="ignore", category=br.ConvergenceWarning):
+        quiet = warnings.catch_warnings(action="ignore", category=br.ConvergenceWarning)
+        with quiet, on_a_known_scale():
             fit = model.sample(
                 data, draws=draws, tune=150, chains=1, random_seed=int(rng.integers(1e9))
             )

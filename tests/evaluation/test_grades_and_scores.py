@@ -9,8 +9,8 @@ from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import bayes_raters as br
+from bayes_raters.base.scores import middles
 from bayes_raters.evaluation.compare import MOST_WORK
-from bayes_raters.evaluation.rivals.averages import middles
 
 
 @pytest.fixture(scope="module")

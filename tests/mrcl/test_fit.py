@@ -334,8 +334,6 @@ def test_bad_settings_are_named(settings):
 
 
 def test_what_the_model_needs_is_asked_for():
-    with pytest.raises(br.InputError, match="needs item features"):
-        br.MRCL().fit(br.simulate_dawid_skene(random_seed=0))
     with pytest.raises(br.InputError, match="order"):
         br.MRCL(likelihood="ordinal").fit(br.simulate(classes=3, random_seed=0))
     with pytest.raises(br.InputError, match="age"):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayes_raters.base.scores import middles
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError, option, setting
 from bayes_raters.data.encoding import Encoder
@@ -21,19 +22,6 @@ OVERALL = "overall mean"
 
 # Leaving one item out takes the eigenvectors of a matrix that is square in the shorter side.
 _MOST_LEFT_OUT = 3_000
-
-
-def middles(votes: Floats) -> Floats:
-    """Item × ordered label: 1 for the median of the votes, or a half for each of two in the middle.
-
-    Examples
-    --------
-    >>> middles(np.array([[2, 1, 2], [1, 0, 1]])).tolist()
-    [[0.0, 1.0, 0.0], [0.5, 0.0, 0.5]]
-    """
-    excess = (votes.cumsum(axis=1) - votes.sum(axis=1, keepdims=True) / 2).round(9)
-    below = (np.sign(excess) + 1) / 2 * votes.any(axis=1, keepdims=True)
-    return np.diff(below, axis=1, prepend=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,14 +12,13 @@ import pandas as pd
 
 from bayes_raters.base.model import is_number, require_choice
 from bayes_raters.base.plurality import median_probability
-from bayes_raters.base.scores import leaders, majority
+from bayes_raters.base.scores import leaders, majority, middles
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.ensemble.graded import is_graded
-from bayes_raters.evaluation.rivals.averages import middles
 from bayes_raters.evaluation.rivals.learners import (
     Classifier,
     Unencoded,

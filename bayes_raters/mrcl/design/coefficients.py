@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_raters.common.arrays import Floats
 from bayes_raters.mrcl.design.matrices import Design
-from bayes_raters.mrcl.terms import Term
+from bayes_raters.mrcl.terms import GAIN, Term
 
 
 class Grid(NamedTuple):
@@ -65,7 +65,13 @@ class Coefficients:
                 values.flat = priors.own[term.name].draw((draws, values[0].size), rng) / unit
             else:
                 values.T[:] = drawn.scale_of(term) * rng.standard_normal(values.T.shape)
-        return drawn
+        return drawn.balanced()
+
+    def balanced(self) -> Coefficients:
+        """These coefficients, once the gains' mean has been taken out of them."""
+        for term in self.design.at(GAIN, "rater"):
+            self[term][..., 0] = self.design.balanced(self[term][..., 0])
+        return self
 
     def __getitem__(self, term: Term) -> np.ndarray:
         """A view of a term's coefficients: draw × column (× feature) × predictor's row."""

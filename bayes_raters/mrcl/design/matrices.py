@@ -56,6 +56,8 @@ class Design:
         For each rating: its row of `x`, which of the `raters` gave it, its response and its weight.
     columns, shapes
         By term: its design, and the shape along its columns of the main question's coefficients.
+    gain_axis
+        The unit vector along which the raters' gains are 0: their numbers of ratings.
     """
 
     family: Family
@@ -69,6 +71,7 @@ class Design:
     raters: int
     columns: Mapping[str, Columns]
     shapes: Mapping[str, tuple[int, ...]]
+    gain_axis: Floats
 
     @classmethod
     def of(cls, regression: Regression, given: Mapping[str, Any]) -> Design:
@@ -114,10 +117,11 @@ class Design:
             item.append(start + question.rated_row)
             start += len(question.rated)
         rater = np.concatenate([n * len(data.raters) + q.rater for n, q in enumerate(questions)])
+        counts = np.bincount(rater, minlength=len(questions) * len(data.raters))
         design = cls(
             family, terms, Priors.of(terms, given, sizes, family.unit), np.concatenate(item), rater,
             np.hstack([family.response(question) for question in questions]), np.ones(len(rater)),
-            x, len(questions) * len(data.raters), columns, shapes,
+            x, len(counts), columns, shapes, counts / np.linalg.norm(counts),
         )  # fmt: skip
         design._check_own_priors(sizes)
         return design
@@ -145,6 +149,10 @@ class Design:
     def item_effects(self) -> Term | None:
         """The term that gives each item an effect of its own."""
         return next((term for term in self.terms if term.per_item), None)
+
+    def balanced(self, gains: Any) -> Any:
+        """Independent normal gains, along the last axis, given that they average 0 over ratings."""
+        return gains - (gains @ self.gain_axis)[..., None] * self.gain_axis
 
     @cached_property
     def span(self) -> tuple[Floats, Floats | None]:

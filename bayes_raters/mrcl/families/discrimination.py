@@ -12,7 +12,8 @@ from bayes_raters.mrcl.families.family import Family, Parameter
 from bayes_raters.mrcl.terms import BIAS, GAIN, SCORE
 
 DISCRIMINATION = Parameter(GAIN, (), None, 0.5)
-"""A rater's discrimination is 1 + gain. Its mean is 1, since the other terms' scales set that."""
+"""A rater's discrimination is 1 + gain. The ratings cannot tell larger gains from wider item
+scores, so the gains are conditioned on averaging 0 over the ratings."""
 
 
 def amplify(eta: Floats, scores: int) -> Floats:

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from bayes_raters.base.nuts.sampler import Density
+from bayes_raters.base.nuts.sampler import Density, evaluate
 from bayes_raters.base.nuts.structs import Record
 from bayes_raters.common.arrays import Floats
 from bayes_raters.mrcl.design.coefficients import Coefficients
 from bayes_raters.mrcl.design.matrices import Design
 from bayes_raters.mrcl.nuts.density import Target, couplings, density_for, unfold
+from bayes_raters.mrcl.nuts.gain import gain_of, joined
 from bayes_raters.mrcl.nuts.layout import Layout
+from bayes_raters.mrcl.nuts.ridges import find_ridges
 from bayes_raters.mrcl.optimize.marginal_likelihood import marginal_of
 from bayes_raters.mrcl.optimize.newton import Problem
+from bayes_raters.mrcl.terms import SCORE
 
 
 class Coordinates:
@@ -23,19 +26,26 @@ class Coordinates:
 
     def __init__(self, design: Design) -> None:
         pilot = marginal_of(Problem(design)).best()
-        self.design, mode, priors, rows = design, pilot.mode, design.priors, design.family.rows
-        curvature = np.diagonal(mode.information, axis1=1, axis2=2)[mode.problem.slots.of_rating]
+        mode, priors, rows = pilot.mode, design.priors, design.family.rows
+        point = joined(mode.coefficients)
+        self.design = point.design
+        information = mode.information[mode.problem.slots.of_rating]
         # Averaged over the posterior, the likelihood is flatter than at the mode: the more so,
         # the larger the predictors' mean posterior variance, which is this ratio.
-        curvature = curvature / (1 + pilot.freedom.sum() / curvature.sum()) + 1e-9
+        information /= 1 + pilot.freedom.sum() / np.trace(information.sum(axis=0))
+        information += 1e-9
+        curvature = np.diagonal(information, axis1=1, axis2=2)
+        bias = np.arange(design.family.predictors)
+        bias[rows[SCORE]] = bias[design.family.bias]
         self.layouts = {
-            n: Layout(design, n, curvature[:, at].mean(axis=1)) for n, at in rows.items()
+            n: Layout(self.design, n, curvature[:, at].mean(axis=1)) for n, at in rows.items()
         }
         self.of_row = [self.layouts[name] for name, at in rows.items() for _ in np.r_[at]]
 
-        self._records, centre = [], self._flatten(mode.coefficients)
-        for layout, weight, theta in zip(self.of_row, curvature.T, centre, strict=True):
-            predictor, noise = layout.predictor(weight, mode.scales)
+        self._records, centre = [], self._flatten(point)
+        for row, (layout, theta) in enumerate(zip(self.of_row, centre, strict=True)):
+            weights = information[:, [row, row, bias[row]], [row, bias[row], bias[row]]]
+            predictor, noise = layout.predictor(weights, mode.scales)
             self._records.append(record := Record(predictor))
             moved = couplings(record.address, theta.copy())  # With these t, z = 0 is the mode.
             predictor.seen[:] = theta * (1 + noise / mode.scales[layout.scale] ** 2) - moved
@@ -45,15 +55,17 @@ class Coordinates:
         unit = 1.5 * scales * np.sqrt(np.diag(np.linalg.inv(pilot.information)))
         self.start = np.zeros(self.offsets[-1])
         self.start[: len(unit)] = scales / unit + np.log(-np.expm1(-scales / unit))
+        self.gain = gain_of(self.design, self.layouts, self.offsets, noise)
         own, own_scale, kernels = self._own_priors()
-        inner = getattr(design.family, "inner", design.family)
-        kind: Any = type(inner)
+        kind: Any = type(getattr(design.family, "inner", design.family))
         target = Target(
             design.y[:, self.of_row[0].order], np.array([r.address for r in self._records]),
             self.offsets, priors.values, priors.learned, unit, own, own_scale,
-            np.vstack([priors.kernels.T, *kernels]), inner.scores * (inner is not design.family),
+            np.vstack([priors.kernels.T, *kernels]), self.gain, np.empty(0),
         )  # fmt: skip
-        self.density = Density(density_for(kind), Record(target), loops=True)
+        plain = Density(density_for(kind), Record(target), loops=True)
+        ridges = find_ridges(lambda x: evaluate(plain, x)[1], self.start, len(unit))
+        self.density = plain._replace(record=Record(target._replace(ridges=ridges.ravel())))
 
     def _flatten(self, point: Coefficients) -> list[Floats]:
         return [
@@ -84,4 +96,4 @@ class Coordinates:
         for name, at in self.design.family.rows.items():
             grids[name], own = self.layouts[name].unflatten(np.stack(by_row[at], -1), scales, rng)
             columns |= own
-        return Coefficients(self.design, scales, grids, columns)
+        return Coefficients(self.design, scales, grids, columns).balanced()

@@ -31,7 +31,9 @@ from bayes_raters.base.nuts.vectors import add, add_up, dot, sparse_combine, spa
 from bayes_raters.base.workflow.distributions import log_kernel
 from bayes_raters.mrcl.families import Family
 from bayes_raters.mrcl.families.discrimination import amplify, through_gain
+from bayes_raters.mrcl.nuts.gain import Gain, separate, through_separation
 from bayes_raters.mrcl.nuts.levels import Predictor, ascend, descend
+from bayes_raters.mrcl.nuts.ridges import stretch
 
 
 class Target(NamedTuple):
@@ -47,8 +49,8 @@ class Target(NamedTuple):
         The map from θ to the coefficients with a prior of their own, and the s of each.
     kernels
         A row for the prior of each learned scale, and then of each of those coefficients.
-    amplified
-        How many scores a discrimination multiplies, or 0 if there is none.
+    ridges
+        What `stretch` applies to the sampler's own position first.
     """
 
     y: Matrix
@@ -60,7 +62,8 @@ class Target(NamedTuple):
     own: csr_array
     own_scale: Vector
     kernels: Matrix
-    amplified: int
+    gain: Gain
+    ridges: Vector
 
 
 _target, _predictor = loader(Target), loader(Predictor)
@@ -77,6 +80,8 @@ def _forward(target: Target, x: Vector) -> tuple[Vector, Matrix, Matrix]:
     for k in range(len(learned)):  # A softplus: additive where the data fix it, and log near 0.
         scales[learned[k]] = target.unit[k] * (max(x[k], 0.0) + np.log1p(np.exp(-abs(x[k]))))
     work, eta = np.empty((WORK_ROWS, len(x))), np.empty((len(target.predictors), target.y.shape[1]))
+    for k in range(len(learned)):
+        work[THETA, k] = 0.0
     for row in range(len(eta)):
         at, own = _predictor(target.predictors[row]), slice(offsets[row], offsets[row + 1])
         s, n, v, root = work[S][own], work[N][own], work[V][own], work[ROOT][own]
@@ -93,6 +98,8 @@ def _forward(target: Target, x: Vector) -> tuple[Vector, Matrix, Matrix]:
         for j in range(len(z)):
             c[j], theta[j] = s[j] * s[j] * v[j], s[j] * root[j] * z[j]
         descend(at, c, t, theta, eta[row])
+    if target.gain.scores:
+        separate(target.gain, work[THETA], eta)
     return scales, work, eta
 
 
@@ -118,6 +125,8 @@ def _backward(
     """Fill the gradient, and return the log prior with the log Jacobian."""
     learned, offsets, by_scale = target.learned, target.offsets, np.zeros(len(scales))
     total = _own_priors(target, work[THETA], work[BY])
+    if target.gain.scores:
+        total += through_separation(target.gain, work[THETA], scales, by_eta, work[BY], by_scale)
     for row in range(len(by_eta)):
         at, own = _predictor(target.predictors[row]), slice(offsets[row], offsets[row + 1])
         s, n, v, root = work[S][own], work[N][own], work[V][own], work[ROOT][own]
@@ -160,7 +169,9 @@ def unfold(address: int, positions: Matrix) -> tuple[Matrix, Matrix]:
     target = _target(address)
     scales, theta = np.empty((len(positions), len(target.scales))), np.zeros(positions.shape)
     for draw in range(len(positions)):
-        values, work, _ = _forward(target, positions[draw])
+        x = positions[draw].copy()
+        stretch(target.ridges, x)
+        values, work, _ = _forward(target, x)
         for k in range(len(values)):
             scales[draw, k] = values[k]
         for j in range(target.offsets[0], positions.shape[1]):
@@ -189,15 +200,17 @@ def density_for(family: type[Family]) -> Callable[..., int]:
     version = zlib.crc32(repr([_code(f.__code__) for f in (*functions, *helpers)]).encode())
 
     def density(size: int, position: Any, gradient: Any, value: Any, address: Any) -> int:
-        x, by_x = numba.carray(position, size), numba.carray(gradient, size)
+        x, by_x = numba.carray(position, size).copy(), numba.carray(gradient, size)
         target = _target(address)
+        stretch(target.ridges, x)
         scales, work, eta = _forward(target, x)
-        own = _amplify(eta, target.amplified) if target.amplified else eta
+        own = _amplify(eta, target.gain.scores) if target.gain.scores else eta
         p = inverse_link(own)
         value[0], by_eta = add_up(log_probability(p, target.y)), by_predictors(own, p, target.y)
-        if target.amplified:
-            by_eta = _through_gain(by_eta, eta, target.amplified)
+        if target.gain.scores:
+            by_eta = _through_gain(by_eta, eta, target.gain.scores)
         value[0] += _backward(target, x, scales, work, by_eta, by_x)
+        stretch(target.ridges, by_x)
         return status(value[0], by_x) + 0 * version
 
     return density

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from bayes_raters.common.arrays import Floats
+from bayes_raters.base.panels import indicators
+from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.mrcl.design.coefficients import Grid, embed
 from bayes_raters.mrcl.design.matrices import Design
 from bayes_raters.mrcl.nuts.levels import Predictor, RaterLevel, SharedLevel
@@ -83,6 +84,25 @@ class Layout:
             *(columns[name] for name in filter(None, [self.effects])),
         ]
 
+    @property
+    def intercepts(self) -> Ints:
+        """The place of each rater's intercept."""
+        end = len(self.scale) - self.sizes.get(self.effects or "", 0)
+        return end - np.cumsum(self.rank[::-1])[::-1]
+
+    def biases(self) -> sparse.csr_array:
+        """Rating × coefficient: the part of the predictor that does not depend on the item."""
+        rater, shared = self.design.rater[self.order], self.covariates.shape[1]
+        columns = [
+            sparse.csr_array(np.column_stack([np.ones(len(rater)), self.covariates[rater]])),
+            *(sparse.csr_array(part.matrix[self.order]) for part in self.by_rating.values()),
+            indicators(rater, len(self.rank)),
+        ]
+        first = self.intercepts[0] - sum(part.count for part in self.by_rating.values())
+        of_shared = len(self.dense) + self.width * np.arange(shared)
+        places = np.r_[0, of_shared, first : self.intercepts[0], self.intercepts]
+        return sparse.hstack(columns, "csr") @ indicators(places, len(self.scale))
+
     def flatten(self, grid: Grid, columns: Mapping[str, Floats], row: int) -> Floats:
         """One row of the first draw of some coefficients, as the density orders it."""
         slopes, intercepts, own_slopes, own = (part[0, ..., row] for part in grid)
@@ -116,22 +136,33 @@ class Layout:
         own = slopes, np.stack([values[:, 0] for values in raters], axis=1)
         return Grid(self.slope_axes @ shared[:, :, 1:], shared[:, :, 0], *own), columns
 
-    def predictor(self, weight: Floats, scales: Floats) -> tuple[Predictor, Floats]:
-        """What the density reads for one row, with `seen` left empty, and n at these `scales`."""
-        design, learned, weight = self.design, self.design.priors.learned, weight[self.order]
+    def predictor(self, weights: Floats, scales: Floats) -> tuple[Predictor, Floats]:
+        """What the density reads for one row, with `seen` left empty, and n at these `scales`.
+
+        `weights` has each rating's information in the item's part of the predictor, between that
+        and the bias, and in the bias. They differ only under a gain.
+        """
+        design, learned = self.design, self.design.priors.learned
+        weight, cross, in_bias = weights[self.order].T
         by_item = np.bincount(self.item, weight)
         item_variance = scales[design.priors.place[self.effects]] ** 2 if self.effects else 0.0
         # An item's effect absorbs much of what moves all its ratings, and a little of the rest.
-        together = weight / (1 + item_variance * by_item[self.item])
-        alone = weight * (1 - item_variance * together)
+        absorbed = item_variance / (1 + item_variance * by_item[self.item])
+        together = (
+            np.array([in_bias, weight]) - np.array([cross, weight]) * by_item[self.item] * absorbed
+        )
+        of_bias, alone = np.array([in_bias, weight]) - np.square([cross, weight]) * absorbed
         by_rating = _as_rows([c.matrix[self.order] for c in self.by_rating.values()], len(weight))
         own = zip(self.rater_columns, np.split(alone, self.starts[1:-1]), strict=True)
-        effects = len(by_item) * bool(self.effects)
-        lower = [by_rating**2 @ alone, *(block**2 @ part for block, part in own), by_item[:effects]]
+        effects, rater = len(by_item) * bool(self.effects), design.rater[self.order]
+        of_raters = np.concatenate([block**2 @ part for block, part in own])
+        of_raters[np.cumsum(self.rank) - self.rank] = np.bincount(rater, of_bias, design.raters)
+        lower = [by_rating**2 @ of_bias, of_raters, by_item[:effects]]
         lower = 1 / np.concatenate(lower).clip(_NO_INFORMATION)
 
         by_rater = sparse.csr_array((weight, self.item, self.starts), (design.raters, len(by_item)))
         by_rater = by_rater @ self.dense[: self.width].T ** 2
+        by_rater[:, 0] = np.bincount(rater, in_bias, design.raters)
         noise, coupling, covariate_coupling = self._upper(scales, by_item, by_rater)
         # Noise grows about linearly with the variances of what comes later.
         growth = np.zeros((len(learned), len(noise)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bayes_raters.base.nuts.algebra import Index, Singles, Vector
+from bayes_raters.base.nuts.algebra import Index, Matrix, Singles, Vector
 from bayes_raters.base.nuts.compiled import kernel
 from bayes_raters.base.nuts.vectors import (
     add,
@@ -38,12 +38,15 @@ class SharedLevel(NamedTuple):
 
 
 class RaterLevel(NamedTuple):
-    """Each rater's first rating, their number of coefficients, and the columns of those."""
+    """Each rater's first rating, their number of coefficients, and the columns of those.
+
+    `weight` is each rating's part in the t of its rater's intercept, and then of their slopes.
+    """
 
     starts: Index
     rank: Index
     columns: Singles
-    weight: Vector
+    weight: Matrix
 
 
 class Predictor(NamedTuple):
@@ -202,8 +205,9 @@ def _raters_down(
     j, block, weighted = 0, 0, np.empty(len(eta))
     for n in range(len(rank)):
         start, count = starts[n], starts[n + 1] - starts[n]
-        own, weight = eta[start : start + count], weights[start : start + count]
-        for size in (np.int64(1), rank[n] - 1):  # The intercept, then the slopes given that.
+        own = eta[start : start + count]
+        for part in range(2):  # The intercept, then the slopes given that.
+            size, weight = rank[n] - 1 if part else 1, weights[part][start : start + count]
             for r in range(count):
                 weighted[r] = weight[r] * own[r]
             seen = np.zeros(size)
@@ -212,7 +216,7 @@ def _raters_down(
                 t[j + k] -= noise[j + k] * seen[k]
                 theta[j + k] += c[j + k] * t[j + k]
             combine(own, columns[block:], theta[j : j + size])
-            j, block = j + int(size), block + size * count
+            j, block = j + size, block + size * count
 
 
 @kernel
@@ -225,9 +229,10 @@ def _raters_up(
     block, weighted, back = len(columns), np.empty(len(by_eta)), np.empty(j)
     for n in range(len(rank) - 1, -1, -1):
         start, count = starts[n], starts[n + 1] - starts[n]
-        own, weight = by_eta[start : start + count], weights[start : start + count]
-        for size in (rank[n] - 1, np.int64(1)):
-            j, block = j - int(size), block - size * count
+        own = by_eta[start : start + count]
+        for part in range(1, -1, -1):
+            size, weight = rank[n] - 1 if part else 1, weights[part][start : start + count]
+            j, block = j - size, block - size * count
             project(by[j : j + size], columns[block:], own)
             for k in range(size):
                 back[k] = noise[j + k] * (c[j + k] * by[j + k] - v[j + k] * theta[j + k])

@@ -55,8 +55,6 @@ class Problem:
         self.own_priors = []
         for term in design.own_priors:
             self.own_priors.append((self._places(term), design.priors.kernel(term.name)))
-        # The ratings cannot tell larger gains from larger item scores, so the least error of an
-        # approximation would carry both away. The gains' mean is held at its prior's, which is 0.
         self.centred = [self._places(term) for term in design.at(GAIN, "rater")]
 
     def _places(self, term: Term) -> Ints:
@@ -66,7 +64,8 @@ class Problem:
     def centring(self, theta: Floats, total: Floats) -> Floats:
         """`total`, plus the gradient at `theta` of the penalty that holds the gains' mean."""
         for at in self.centred:
-            total[at] += _FIRMLY * self.weight.sum() / len(at) * theta[at].mean(axis=0)
+            mean = theta[at] - self.design.balanced(theta[at].T).T
+            total[at] += _FIRMLY * self.weight.sum() / len(at) * mean
         return total
 
     def averaged(self, spread: list[tuple[float, Floats]]) -> Problem:

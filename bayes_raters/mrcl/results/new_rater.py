@@ -131,6 +131,7 @@ def update(
         family.response(ratings), np.ones(len(ratings)), items.x, 1,
         {"doubt": Columns(diags_array(doubt, format="csr"))},
         {term.name: (len(doubt) if term.per_item else 1,) for term in terms},
+        np.zeros(1),  # The other raters hold the gains' mean.
     )  # fmt: skip
     if len(ratings):
         offset = average.of_ratings(items, ratings.item, ratings.rater).mean(axis=1).T
