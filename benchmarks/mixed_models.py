@@ -91,13 +91,17 @@ def lme4():
 
 
 def clmm():
+    """With crossed effects it has only Laplace's approximation. Fixed raters allow quadrature."""
     table = pd.read_csv(DATA / "mriqc_abide" / "ratings.csv")
     data = br.Ratings.from_long(table, order=ORDERS["mriqc_abide"])
     theirs = in_r(
         table.assign(label=data.label),
         """d$label <- ordered(d$label); d$item <- factor(d$item); d$rater <- factor(d$rater)
         took <- system.time(m <- ordinal::clmm(label ~ 1 + (1 | item) + (1 | rater), data = d))
-        out <- data.frame(clmm = unname(c(m$alpha, unlist(m$ST), sum(took[1:2]))))""",
+        contrasts(d$rater) <- contr.sum(3)
+        q <- ordinal::clmm(label ~ rater + (1 | item), data = d, nAGQ = 15)
+        out <- data.frame(clmm = unname(c(m$alpha, unlist(m$ST), sum(took[1:2]))),
+                          quadrature = unname(c(q$alpha, unlist(q$ST), NA, NA)))""",
     ).set_axis(["lower threshold", "upper threshold", "item_scale", "intercept_scale", "seconds"])
     fit, seconds = timed(lambda: br.MRCL(priors={"spacing_scale": 1e-4}).fit(data), 3)
     cuts = fit.thresholds()["threshold"].groupby("label", sort=False).mean()

@@ -86,7 +86,7 @@ def test_a_new_raters_bias_is_learned_from_a_few_scores(fitted):
     data, truth, fit = fitted
     generous = fit.new_rater(pd.Series(truth[:20] + 8, data.items[:20]))
     gap = generous.predict(data.item_table) - fit.new_rater().predict(data.item_table)
-    assert 4 < gap.mean() < 9
+    assert gap.mean() == pytest.approx(8, abs=1.5)
 
 
 def test_draws_of_scores_work_in_arviz():

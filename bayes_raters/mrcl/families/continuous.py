@@ -23,6 +23,8 @@ _WILD, _WIDE = 0.01, 3.0
 """The share of outliers, and their scale as a multiple of their rater's noise."""
 _FAR = 1e6
 """Stands for no bound, in standard deviations of the ratings."""
+_REACH, _STEPS = 5, 120
+"""The table of information runs this far in the arcsinh of a bound, at so many steps a unit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,16 +97,16 @@ class Continuous(Family):
         return self.centre + self.unit * total[None]
 
     def root(self, eta: Floats, p: Floats) -> Floats:
-        grid, integrals = _integrals(type(self))
-        total = np.zeros((3, eta.shape[1]))
+        integrals, total = _integrals(type(self)), np.zeros((3, eta.shape[1]))
         for side, bound, z in zip((1, -1), self.bounds, self._limits(p), strict=True):
-            at = (side * z).clip(grid[0], grid[-1]) if abs(bound) < _FAR else grid[:1]
-            total += [side**k * np.interp(at, grid, part) for k, part in enumerate(integrals)]
-        root = np.zeros((eta.shape[1], 2, 2))
-        location = np.sqrt(total[0].clip(1e-12))
-        root[:, 0, 0], root[:, 1, 0] = location * p[1], total[1] / location
-        root[:, 1, 1] = np.sqrt((total[2] - root[:, 1, 0] ** 2).clip(0))
-        return root
+            at = np.arcsinh(side * z).clip(-_REACH, _REACH) if abs(bound) < _FAR else [-_REACH]
+            part, step = np.modf((np.array(at) + _REACH) * _STEPS)
+            value, slope = integrals.take(step.astype(np.intp), axis=2)
+            total += side ** np.arange(3)[:, None] * (value + part * slope)
+        root, location = np.zeros((2, 2, eta.shape[1])), np.sqrt(total[0].clip(1e-12))
+        root[0] = location * p[1], total[1] / location
+        root[1, 1] = np.sqrt((total[2] - root[0, 1] ** 2).clip(0))
+        return root.T
 
     def draw(self, eta: Floats, rng: np.random.Generator) -> np.ndarray:
         noise = self.draw_noise(eta.shape[1], rng)
@@ -133,13 +135,13 @@ class Continuous(Family):
 
 
 @cache
-def _integrals(family: type[Continuous]) -> tuple[Floats, Floats]:
+def _integrals(family: type[Continuous]) -> Floats:
     """A lower bound's half of the Fisher information in location and log scale, by its place.
 
-    The rows are the two variances with the covariance between them. The noise is symmetric, so an
-    upper bound's half is the mirror image.
+    It is a table of values and then of their steps. The rows of each are the two variances with the
+    covariance between them. The noise is symmetric, so an upper bound's half is the mirror image.
     """
-    z = np.sinh(np.linspace(-5, 5, 1201))
+    z = np.sinh(np.linspace(-_REACH, _REACH, 2 * _REACH * _STEPS + 1))
     log_density, _, gradient, hazard = family.standard(z)
     density = np.exp(log_density)
     within = density * np.array(
@@ -148,7 +150,8 @@ def _integrals(family: type[Continuous]) -> tuple[Floats, Floats]:
     steps = np.diff(z) * (within[:, 1:] + within[:, :-1]) / 2
     before = np.hstack([np.zeros((3, 1)), steps.cumsum(axis=1)])
     at_bound = density * hazard * np.array([z**0, z, z**2])
-    return z, at_bound + before[:, [len(z) // 2]] - before
+    values = at_bound + before[:, [len(z) // 2]] - before
+    return np.array([values, np.diff(values, append=values[:, -1:])])
 
 
 def _distance(p: Floats, y: Floats) -> Floats:
