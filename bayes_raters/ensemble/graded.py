@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.dawid_skene import DawidSkeneFit
 
 if TYPE_CHECKING:
     from bayes_raters.mrcl import MRCLFit
 
+STACKED = 30_000
+"""About the most ratings that set the weight of MRCL."""
 WEIGHT = 0.75
 """MRCL's weight. It is the only member that knows neighbouring grades to be alike."""
 
@@ -43,6 +47,32 @@ def member(data: Ratings, saved: tuple[Any, Any] | None = None) -> MRCLFit:
     return (
         MRCLFit(MRCL(), ratings_alone(data), *saved) if saved else MRCL().fit(ratings_alone(data))
     )
+
+
+def weigh(mrcl: MRCLFit, dawid_skene: DawidSkeneFit | None, trust: float) -> float:
+    """MRCL's weight: grades may mark off a continuum, or be classes that only have an order.
+
+    It starts as the stacking weight (Yao et al., 2018) of the mixture of the two models that best
+    predicts each rating from its item's others. Dawid-Skene's odds then fall with its `trust`.
+    """
+    if dawid_skene is None:
+        return 1.0
+    data, weight = dawid_skene.data, dawid_skene._study.weight
+    rows = np.argsort(data.item, kind="stable")[:: 1 + len(data) // STACKED]
+    item, weight, grid = data.rated_row[rows], weight[rows], mrcl.score_grid(data, weight)
+    by_class = dawid_skene._responses()[2][data.rater[rows], :, :, data.label[rows]]
+    graded = _left_out(grid.posterior[item], grid.chance[grid.cell[rows]], weight)
+    classed = _left_out(dawid_skene._labels.states[item], by_class, weight)
+    shares = np.linspace(0.025, 0.975, 39)
+    share = shares[np.argmax(np.log(classed + shares[:, None] * (graded - classed)) @ weight)]
+    return float(share / (share + (1 - share) * trust))
+
+
+def _left_out(posterior: Floats, chance: Floats, weight: Floats) -> Floats:
+    """Each rating's probability, from its `chance` in each state of the item that it informed."""
+    posterior, chance = (values.reshape(len(weight), -1) + 1e-100 for values in (posterior, chance))
+    before = posterior / chance ** weight[:, None]
+    return (before * chance).sum(axis=1) / before.sum(axis=1)
 
 
 def fit_scores(data: Ratings, features: bool) -> MRCLFit:

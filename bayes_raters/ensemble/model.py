@@ -101,6 +101,7 @@ class Ensemble(Model):
         own["median"] = graded.is_graded(study.data)
         if mrcl:
             own["mrcl"] = dict(mrcl.posterior), dict(mrcl.state)
+            own["mrcl_weight"] = graded.weigh(mrcl, member, weight / checks.MOST)
         posterior, state = (member.posterior, member.state) if member else ({}, study.state())
         fit = EnsembleFit(self, study.data, posterior, {**state, **own})
         vars(fit).update(dawid_skene=member, _study=study)  # Both have answers worked out already.

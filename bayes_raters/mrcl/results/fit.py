@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 
 from bayes_raters.base.fit import INTERVAL, summarise, tails
 from bayes_raters.base.model import require_choice, require_count
@@ -25,6 +24,7 @@ from bayes_raters.mrcl.results.new_rater import NewRater
 from bayes_raters.mrcl.results.panel import Panel, Scored, score_items, terms_in
 from bayes_raters.mrcl.results.posterior_fit import PosteriorFit
 from bayes_raters.mrcl.results.rater_fit import Subgroup, weight_sizes
+from bayes_raters.mrcl.results.score_grid import ScoreGrid
 from bayes_raters.mrcl.results.true_class import true_class_proba
 from bayes_raters.mrcl.terms import GAIN
 
@@ -265,25 +265,20 @@ class MRCLFit(PosteriorFit):
         table = self._tables({"skill_change": skill, "bias_change": bias}, prob, "rater")
         return table.assign(drifts=(lower * upper > 0).any(axis=0))
 
-    def verdicts_given(self, ratings: Ratings, weight: Floats) -> Floats:
-        """Rated item × label, for the ensemble: a mode's verdicts on other `ratings`.
+    def score_grid(self, ratings: Ratings, weight: Floats) -> ScoreGrid:
+        """For the ensemble: what a mode with one score and no features makes of other `ratings`.
 
-        The fit has one score and no features. Raters have their places in it, and one place more
-        is a stranger's. The item's score is integrated over a grid, and each rating has a `weight`.
+        Raters have their places in the fit, and one place more is a stranger's.
         """
-        items, known = self._new(ratings.item_table.take(ratings.rated)), self._panel
-        mean, sd = items.mean[0], items.sd[0]
-        grid = np.linspace((mean - 4.5 * sd).min(), (mean + 4.5 * sd).max(), 161)
-        points = Scored(np.empty((len(grid), 0)), grid[None, :, None], np.zeros((1, len(grid), 1)))
-        panels = known, self._average_rater(self._draws)
-        p = np.concatenate([panel.expect(points, lambda p: p) for panel in panels], axis=1)
-        answers = (
-            ratings.rated_row,
-            ratings.label * p.shape[1] + ratings.rater,
+        panels = [self._panel, self._average_rater(self._draws)]
+        return ScoreGrid.of(
+            panels, self._new(ratings.item_table.take(ratings.rated)), ratings, weight
         )
-        answers = csr_array((weight, answers), (len(mean), p.shape[0] * p.shape[1]))
-        logs = answers @ np.log(p.reshape(-1, len(grid)) + 1e-300) - ((grid - mean) / sd) ** 2 / 2
-        return softmax(logs, axis=1) @ self._panel_proba(points, self._sampling_weights)
+
+    def verdicts_given(self, ratings: Ratings, weight: Floats) -> Floats:
+        """Rated item × label: the verdicts that follow from `score_grid`."""
+        grid = self.score_grid(ratings, weight)
+        return grid.posterior @ self._panel_proba(grid.points, self._sampling_weights)
 
     def scales(self, prob: float = INTERVAL) -> pd.DataFrame:
         """The standard deviation of each random effect, whether learned or given."""
