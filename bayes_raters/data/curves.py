@@ -27,6 +27,8 @@ class Curves:
     mean: Floats
     trend: Floats
     """(Feature, then constant) × curve: the least-squares fit that is taken out of each."""
+    hollow: float = 0.0
+    """The least squared distance of a training item from the centre."""
 
     @classmethod
     def learn(cls, x: Floats) -> Curves:
@@ -51,13 +53,24 @@ class Curves:
         strength, turn = np.linalg.eigh(curves.T @ curves / len(x))
         turn = turn[:, strength > 1e-4][:, ::-1]
         turn = turn * np.sign(np.sin(1 + np.arange(len(landmarks))) @ components @ turn)
-        return cls(landmarks, components @ turn, mean, trend @ turn)
+        return cls(
+            landmarks, components @ turn, mean, trend @ turn, float(np.square(x).sum(axis=1).min())
+        )
 
     def __call__(self, x: Floats) -> Floats:
-        """Item × curve."""
+        """Item × curve.
+
+        With many features, items lie on a shell, and the kernel takes its empty centre to be near
+        them all. So within the `hollow` the curves fade to 0, and are not extrapolated. New items
+        fall there when principal components were fitted to the training items.
+        """
+        fade = np.minimum(
+            (np.square(x).sum(axis=1, keepdims=True) + 1e-12) / (self.hollow + 1e-12), 1
+        )
+        x = x / np.sqrt(fade)
         blocks = np.array_split(x, 1 + len(x) // 1_000)
         whole = [(_kernel(block, self.landmarks) - self.mean) @ self.components for block in blocks]
-        return np.vstack(whole) - x @ self.trend[:-1] - self.trend[-1]
+        return fade * (np.vstack(whole) - x @ self.trend[:-1] - self.trend[-1])
 
 
 def _informed(x: Floats) -> tuple[Floats, Floats]:

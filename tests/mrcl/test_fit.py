@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse, special, stats
 
 import bayes_raters as br
+from bayes_raters.data.curves import Curves
 from benchmarks import plain
 
 
@@ -410,3 +411,12 @@ def test_mriqcs_rater_who_accepts_nearly_everything_is_least_skilled_under_both_
 
     data = real("mriqc_abide")
     assert len({m.fit(data).raters()["skill"].idxmin() for m in (br.MRCL(), br.DawidSkene())}) == 1
+
+
+def test_curves_are_not_extrapolated_into_the_empty_centre_of_many_features():
+    x = np.random.default_rng(0).normal(size=(300, 60))
+    curves = Curves.learn(x)
+    assert (
+        np.abs(curves(x / 3).mean(axis=0)).max() < 0.5 * np.abs(curves(x * 0.7).mean(axis=0)).max()
+    )
+    assert curves(0 * x[:1]) == pytest.approx(0, abs=1e-9)
