@@ -1,7 +1,8 @@
-"""Grade answers with several LLM judges. The judges and their verdicts are simulated.
+"""Compare two systems with three LLM judges and a few human ratings. Everything is simulated.
 
-Three judges are swayed by length. A vote inherits their bias, as does MRCL, which predicts the
-panel. Dawid-Skene sees through it, and MRCL shows who has it.
+The old system's answers are better, but the new one's are longer, and every judge likes that.
+Their agreement cannot show a bias that they share, and no model of their ratings alone can remove
+it. Three people who rate a random fifth of the prompts can.
 """
 
 import numpy as np
@@ -10,41 +11,30 @@ import pandas as pd
 import bayes_raters as br
 
 rng = np.random.default_rng(0)
-count = 400
-correct = rng.random(count) < 0.6
-answers = pd.DataFrame(
-    {
-        "item": [f"answer-{n}" for n in range(count)],
-        "length": rng.normal(200, 50, count).round(),
-        "cites_source": rng.random(count) < np.where(correct, 0.6, 0.3),
-    }
-)
-longer = (answers["length"] - 200) / 50
+prompts = 800
+answers = pd.DataFrame({"group": np.arange(prompts).repeat(2), "system": ["old", "new"] * prompts})
+new = (answers["system"] == "new").to_numpy()
+quality = 0.5 - 0.4 * new + rng.normal(size=len(answers))
+checked = answers["group"].isin(rng.choice(prompts, prompts // 5, replace=False))
 
-# For each judge: how sharply it tells right from wrong, and how much it favours long answers.
-judges = {
-    "large-a": (2.5, 0),
-    "large-b": (2, 0),
-    "small-a": (1, 1),
-    "small-b": (1, 1.2),
-    "tiny": (0.3, 1),
-}
-verdicts = pd.DataFrame(
-    {
-        name: np.where(
-            rng.logistic(size=count) < skill * (2 * correct - 1) + sway * longer, "pass", "fail"
-        )
-        for name, (skill, sway) in judges.items()
-    }
-).set_index(answers["item"])
-gold = pd.DataFrame({"item": answers["item"], "label": np.where(correct, "pass", "fail")})
-data = br.Ratings.from_wide(verdicts, items=answers, gold=gold)
 
-print(br.agreement(data, coefficients=["alpha"]).head(1))
-print(br.compare(data, task="rated_items", target="gold"))
+def verdicts(bias: float, noise: float) -> pd.Series:
+    """One rater's verdict on every answer."""
+    seen = quality + bias * new + rng.normal(0, noise, len(answers))
+    return pd.Series(np.where(seen > 0, "pass", "fail"))
 
-print("\nHow much each judge favours a longer answer, in log odds per standard deviation:")
-print(br.MRCL().fit(data).coefficients(by_rater=True).xs("length", level="feature").round(2))
 
-print("\nThe answers most worth a human look:")
-print(br.DawidSkene().fit(data).doubtful(5))
+people = {name: verdicts(0, 0.4).where(checked) for name in ["ann", "bob", "cy"]}
+judges = {"large": verdicts(0.5, 0.2), "medium": verdicts(0.9, 0.4), "small": verdicts(1.2, 1.2)}
+data = br.Ratings.from_wide(pd.DataFrame(people | judges), items=answers.rename_axis("item"))
+
+print("The share of answers that the people would pass, and that the judges do:")
+print(br.estimate(data, list(people), by="system").xs("pass", level="label").round(2).to_string())
+
+print("\nThe difference, paired by prompt:")
+gaps = br.estimate(data, list(people), by="system", differences=True)
+print(gaps.xs("pass", level="label").round(2).to_string())
+
+print("\nEach judge beside the people:")
+checks = br.check_judges(data, list(people))
+print(checks[["agreement", "reference_agreement", "bias", "winning_rate", "passes"]].round(2))
