@@ -226,6 +226,13 @@ def test_a_judges_agreement_and_bias_are_as_counted_by_hand():
     assert classes[["bias", "bias_label"]].tolist() == [pytest.approx(1 / 2), 3]
 
 
+def test_picking_the_most_overused_label_does_not_invent_a_bias():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(10, size=(400, 41)))
+    found = br.check_judges(wide(table), [0])
+    assert (found["bias"] > 0).all() and (found["bias_lower"] > 0).mean() < 0.2
+
+
 @pytest.mark.parametrize("kind", ["nominal", "ordinal", "continuous"])
 def test_the_alt_test_is_that_of_its_definition(kind):
     rng = np.random.default_rng(0)

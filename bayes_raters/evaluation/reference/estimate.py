@@ -36,10 +36,11 @@ _CHOICES = {"statistic": ("share", "at_least", "mean"), "target": ("majority", "
 
 
 class Estimates(NamedTuple):
-    """A table of `estimate`, and the reasons to doubt it."""
+    """A table of `estimate`, the reasons to doubt it, and whether the sample looks random."""
 
     table: pd.DataFrame
     cautions: list[str]
+    random: bool
 
 
 def estimate(
@@ -125,7 +126,7 @@ def estimates(
     for name, value in {"statistic": statistic, "target": target}.items():
         if value not in _CHOICES[name]:
             raise InputError(f"{name} is {value!r}: give one of {listing(_CHOICES[name])}.")
-    level, levels = _levels(data.item_table, by)
+    level, levels = item_levels(data.item_table, by)
     if differences and len(levels) < 2:
         raise InputError(f"Differences need two levels or more. Name a column with {option('by')}.")
     sampling = Sampling.of(data, level, sides.sampled)
@@ -161,11 +162,12 @@ def estimates(
         gain = np.divide(widths[1], widths[0], out=np.ones_like(point), where=helped)
         columns |= {"reference_items": size, "effective_items": np.rint(size * gain**2).astype(int)}
     table = {key: values.ravel() for key, values in columns.items()}
-    cautions = _cautions(verdicts, data.item_table, sampling, by, levels)
-    return Estimates(pd.DataFrame(table, _index(keys, labels)), cautions)
+    aspect = imbalance(verdicts, data.item_table, sampling)
+    cautions = _cautions(aspect, data.item_table, sampling, by, levels)
+    return Estimates(pd.DataFrame(table, _index(keys, labels)), cautions, not aspect)
 
 
-def _levels(items: Items, by: Hashable) -> tuple[Ints, pd.Index]:
+def item_levels(items: Items, by: Hashable) -> tuple[Ints, pd.Index]:
     """Each item's level of `by`, and the levels. Items that have none form a last level, NaN."""
     if by is None:
         return np.zeros(len(items), np.intp), pd.Index(["all"])
@@ -230,10 +232,10 @@ def _index(keys: dict[Any, pd.Index], labels: pd.Index | None) -> pd.Index:
 
 
 def _cautions(
-    verdicts: Verdicts, items: Items, sampling: Sampling, by: Hashable, levels: pd.Index
+    aspect: str | None, items: Items, sampling: Sampling, by: Hashable, levels: pd.Index
 ) -> list[str]:
     cautions, unit = [], "group" if sampling.grouped else "item"
-    if aspect := imbalance(verdicts, items, sampling):
+    if aspect:
         cautions.append(
             f"The reference's items are not a random sample: they differ from the others in "
             f"{aspect}. The estimates may be wrong by more than their intervals show. Have the "

@@ -186,7 +186,9 @@ def _bias(judge: Ratings, people: Ratings, sample: Sampling, prob: float) -> dic
     coding = label_values(people)[:, None] if people.ordered else np.eye(len(people.labels))
     gaps = item_means(judge, coding) - item_means(people, coding)
     low, high, step = Limits.of(coding, people.continuous)
-    most = -1 if coding.shape[1] <= 2 else sample.means(gaps, sample.sampled).argmax()
+    most = -1
+    if (labels := coding.shape[1]) > 2:  # Bonferroni's correction allows for picking the largest.
+        most, prob = int(sample.means(gaps, sample.sampled).argmax()), 1 - (1 - prob) / labels
     found = _interval(gaps[:, most], sample, Limits(low - high, high - low, step), prob)
     row = dict(zip(_columns("bias"), found, strict=True))
     return row if people.ordered else row | {"bias_label": people.labels[most]}

@@ -147,13 +147,13 @@ def bounded(
     squares = totals.power(2).sum(axis=1)
     variance, skew = squares * ratio(units, units - 1), ratio(totals.power(3).sum(axis=1), squares)
     # For independent yes/no items, these are p(1 − p)/n, (1 − 2p)/n and 1/n.
-    bend = np.minimum(ratio(squares, (estimate - low) * (high - estimate)), 1 / units.clip(1))
+    room = np.array([estimate - low, high - estimate])
+    bend = np.minimum(ratio(ratio(squares, room[0]), room[1]), 1 / units.clip(1))
     t2, z2 = stdtrit((units - 1).clip(1), (1 + prob) / 2) ** 2, ndtri((1 + prob) / 2) ** 2
     half = np.outer([-1, 1], t2 * skew / 2)
     reach = (half + np.sqrt(half**2 + t2 * variance * (1 + t2 * bend))) / (1 + t2 * bend)
     unseen = np.clip([predicted[1] - low, high - predicted[0]], 0, step) * z2 / (size + z2)
     reach = np.where(units > 1, np.maximum(reach, unseen), np.inf)
-    room = np.array([estimate - low, high - estimate])
     return Means(estimate, np.minimum(reach, room), np.minimum(unseen, room), influence)
 
 
