@@ -18,6 +18,7 @@ from .estimator import MRCLClassifier as MRCLClassifier
 from .evaluation.agreement import agreement as agreement
 from .evaluation.compare import compare as compare
 from .evaluation.comparison import Comparison as Comparison
+from .evaluation.planning import plan as plan
 from .evaluation.rivals.baselines import Baseline as Baseline
 from .evaluation.studies.mrcl_study import mrcl_study as mrcl_study
 from .evaluation.studies.sparse_labelling import sparse_labelling as sparse_labelling
