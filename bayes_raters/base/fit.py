@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from inspect import signature
@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.contrasts import Contrasts
 from bayes_raters.base.model import Model, as_html, is_number, require_count
 from bayes_raters.base.nuts.diagnostics import ConvergenceWarning, Diagnostics, diagnose
 from bayes_raters.base.scores import majority
 from bayes_raters.base.workflow.groups import Group, Variables
-from bayes_raters.common.arrays import Floats
-from bayes_raters.common.errors import InputError
+from bayes_raters.common.arrays import Bools, Floats, Ints
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 INTERVAL = 0.9
 """The probability inside an interval, unless ``prob=`` gives another."""
+BY_CLASS = "sensitivity", "specificity"
+"""The figures of a rater that are about one class against the rest."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,6 +118,77 @@ class Fit(ABC):
     def consensus(self) -> pd.Series:
         """The most probable label of each rated item. Ties go to the earliest label."""
         return most_probable(self.consensus_proba())
+
+    def contrast(
+        self, attribute: Hashable, quantity: Hashable = None, prob: float = INTERVAL
+    ) -> pd.DataFrame:
+        """How kinds of rater differ on average, such as experts minus novices, with an interval.
+
+        Each rater counts once. The interval is about these raters, not others of their kinds.
+
+        Parameters
+        ----------
+        attribute
+            A column of the raters table. Each pair of its values is compared, and a number with
+            more than two values gives the slope per unit.
+        quantity
+            For Dawid-Skene, "sensitivity", "specificity", "accuracy" or "skill". For MRCL,
+            "severity", a feature's name for its weight, or another column of ``severities()``.
+            By default, all that the fit has.
+
+        Returns
+        -------
+        DataFrame
+            By quantity and contrast: the ``difference``, its interval, the ``probability`` that it
+            is above 0, and the ``positive`` class that it is about, if any.
+
+        Examples
+        --------
+        >>> import bayes_raters as br
+        >>> fit = br.DawidSkene().fit(br.simulate_weighted_vote(classes=2, random_seed=0))
+        >>> fit.contrast("expertise", "specificity")["difference"].round(1).to_dict()
+        {('specificity', 'per unit'): 0.1}
+        """
+        data, _ = self.data, tails(prob)
+        data.require_rater_ids("A contrast")
+        names, weights, kind = Contrasts.of(data.rater_table, attribute, self._measured)
+        draws: Mapping[Any, Floats] = self._draws_by_kind(kind)
+        if not draws:
+            raise InputError(
+                f"This {self.model.name} fit has nothing to contrast. Use dawid-skene for "
+                "sensitivity and specificity, or mrcl on two labels, grades or scores for severity."
+            )
+        if not isinstance(quantity, Hashable) or quantity not in (None, *draws):
+            raise InputError(
+                f"This {self.model.name} fit has no {quantity!r}. Use: "
+                f"{listing(reversed(list(draws)), 12)}. Sensitivity and specificity come from "
+                "dawid-skene, and severity and features' weights from mrcl."
+            )
+        place, tables = None if data.continuous else data.positive_class, {}
+        for name in draws if quantity is None else [quantity]:
+            each_label = draws[name].ndim == 3
+            gaps = np.einsum("cn,dn...->dc...", weights, draws[name]).reshape(len(draws[name]), -1)
+            columns = summarise("difference", gaps, prob) | {"probability": (gaps > 0).mean(axis=0)}
+            table = pd.DataFrame(columns, pd.Index(names).repeat(gaps.shape[1] // len(names)))
+            if each_label:
+                table["positive"] = data.labels.tolist() * len(names)
+            elif place is not None and (len(data.labels) == 2 or name in BY_CLASS):
+                table["positive"] = data.labels[place]
+            tables[name] = table
+        return pd.concat(tables, names=["quantity", "contrast"])
+
+    @property
+    def _measured(self) -> Bools:
+        """The raters of whom the ratings tell something."""
+        return self.data.rater_counts > 0
+
+    def _rater_draws(self) -> dict[str, Floats]:
+        """Draw × rater (× label): each quantity that `contrast` can compare."""
+        return {}
+
+    def _draws_by_kind(self, kind: Ints) -> dict[str, Floats]:
+        """`_rater_draws`, from a model that does not pool these kinds of rater with each other."""
+        return self._rater_draws()
 
     @cached_property
     def diagnostics(self) -> Diagnostics | None:

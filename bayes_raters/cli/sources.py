@@ -104,6 +104,9 @@ class Source(_ItemFlags):
     timestamp: Annotated[str | None, _column("The column of dates and times.")] = None
     counts: Annotated[str | None, _column("How many items a wide row stands for.")] = None
     order: Annotated[list[str] | None, _reading_list("The labels, lowest first.")] = None
+    positive: Annotated[
+        list[str] | None, _reading_list("The positive class; or QUESTION=LABEL for each.")
+    ] = None
     missing: Annotated[list[str] | None, _reading_list("Labels that mean no rating.")] = None
     rating_columns: Annotated[list[str] | None, _reading_list("Covariates of one rating.")] = None
     rater_columns: Annotated[list[str] | None, _reading_list("A wide table's raters.")] = None
@@ -131,7 +134,8 @@ class Source(_ItemFlags):
         options = asdict(self)
         several = self.question is not None or len(self.label or ()) > 1
         options["order"] = _by_question(self.order) if several else self.order
-        options["label_type"] = _label_types(self.label_type)
+        options["label_type"] = _one_each(self.label_type, "--label-type", "type")
+        options["positive"] = _one_each(self.positive, "--positive", "label", several)
         others = zip_longest(options.pop("related") or (), options.pop("related_label") or ())
         order, questions = options.pop("related_order") or self.order, dict[str, Any]()
         with accounted(options.pop("quiet")):
@@ -140,6 +144,7 @@ class Source(_ItemFlags):
                 if isinstance(data, br.Questions):
                     raise InputError("--related needs one main question. Choose it, or drop that.")
                 own: dict[str, Any] = {"label": label, "gold": None, "order": order}
+                own["positive"] = None
                 own |= {"ratings": path, "sheet": None} if path else {}
                 own |= {"label_type": None} if self.related_order else {}
                 name = label or path.stem
@@ -166,11 +171,12 @@ def _by_question(cells: list[str] | None) -> Any:
     return lists
 
 
-def _label_types(cells: list[str] | None) -> Any:
-    if not cells or (len(cells) == 1 and "=" not in cells[0]):
+def _one_each(cells: list[str] | None, flag: str, what: str, several: bool = True) -> Any:
+    """One value or, if there may be `several` questions, a value for each by its name."""
+    if not cells or (len(cells) == 1 and not (several and "=" in cells[0])):
         return cells[0] if cells else None
     if not all("=" in cell for cell in cells):
-        raise InputError("--label-type takes one type, or QUESTION=TYPE for each question.")
+        raise InputError(f"{flag} takes one {what}, or QUESTION={what.upper()} for each question.")
     return {name.strip(): kind.strip() for name, kind in (cell.rsplit("=", 1) for cell in cells)}
 
 

@@ -21,7 +21,7 @@ from bayes_raters.data.related import shared_labels, unite_items, unite_raters
 from bayes_raters.io.findings import FoundItems, FoundRatings, Reading
 from bayes_raters.io.frames import ratings_from
 from bayes_raters.io.joining import Sources
-from bayes_raters.io.splitting import question_name
+from bayes_raters.io.splitting import positive_labels, question_name
 from bayes_raters.io.table import account
 
 
@@ -38,7 +38,8 @@ class Ratings:
     rater_table
         Every rater, indexed by id, with their attributes (possibly none).
     labels
-        The labels: in their order if `ordered`, else sorted. Ties go to the earliest.
+        The labels: in their order if `ordered`, else sorted, except that of two labels the
+        `positive` one is second. Ties go to the earliest.
     seconds, timestamp
         For each rating, the time it took and when it was given (Unix seconds); NaN if unknown.
     gold
@@ -55,6 +56,8 @@ class Ratings:
         For continuous ratings, each item's known score or NaN, in place of `gold`.
     rating_table
         Covariates of single ratings, such as the trial's number, with a row per rating; or None.
+    positive
+        The label that the user named as the positive class, or None.
     """
 
     item: Ints
@@ -72,6 +75,7 @@ class Ratings:
     continuous: bool = False
     gold_scores: Floats | None = None
     rating_table: pd.DataFrame | None = None
+    positive: Any = None
 
     @classmethod
     def from_long(
@@ -87,6 +91,7 @@ class Ratings:
         label: Hashable | list[Hashable] = None,
         label_type: Any = None,
         order: Any = None,
+        positive: Any = None,
         **options: Any,
     ) -> Any:
         """Build from a pandas, Polars or Arrow frame with a row per rating.
@@ -105,7 +110,7 @@ class Ratings:
         options |= {"item": item, "rater": rater, "label": label}
         options |= {"label_type": label_type, "order": order}
         sources = sources_of(items, raters, gold, features)
-        return assemble(ratings_from(ratings, "long", options, sources))
+        return assemble(ratings_from(ratings, "long", options, sources), positive)
 
     @classmethod
     def from_wide(
@@ -119,6 +124,7 @@ class Ratings:
         counts: Hashable = None,
         label_type: Any = None,
         order: Any = None,
+        positive: Any = None,
         **options: Any,
     ) -> Any:
         """Build from a frame with a row per item and a column per rater. Blanks are missing.
@@ -134,7 +140,7 @@ class Ratings:
         """
         options |= {"counts": counts, "label_type": label_type, "order": order}
         sources = sources_of(items, raters, gold, features)
-        return assemble(ratings_from(table, "wide", options, sources))
+        return assemble(ratings_from(table, "wide", options, sources), positive)
 
     @property
     def items(self) -> pd.Index:
@@ -150,6 +156,13 @@ class Ratings:
     def label_type(self) -> str:
         """What the labels are: "nominal", "ordinal" or "continuous"."""
         return "continuous" if self.continuous else "ordinal" if self.ordered else "nominal"
+
+    @property
+    def positive_class(self) -> int | None:
+        """The position of the label whose detection is sensitivity: of two labels, the second."""
+        if len(self.labels) == 2:
+            return 1
+        return self.labels.tolist().index(self.positive) if self.positive in self.labels else None
 
     @property
     def values(self) -> Floats:
@@ -332,6 +345,7 @@ class Ratings:
             "labels": phrases.scores(self.values)
             if self.continuous
             else phrases.shares(self.labels, self.label, self.ordered),
+            "positive class": self.positive is not None and str(self.positive),
             "ratings per item": phrases.spread(per_item),
             "ratings per rater": phrases.spread(self.rater_counts),
             "coverage": "complete"
@@ -373,7 +387,7 @@ def sources_of(items: Any, raters: Any, gold: Any, features: Any) -> Sources:
     return Sources(items, raters, gold, features)
 
 
-def assemble(readings: list[Reading]) -> Ratings | Questions[Ratings]:
+def assemble(readings: list[Reading], positive: Any = None) -> Ratings | Questions[Ratings]:
     """The ratings that the reader found, with an account of them in the log."""
     questions: dict[Any, Ratings] = {}
     sets = {}
@@ -390,7 +404,21 @@ def assemble(readings: list[Reading]) -> Ratings | Questions[Ratings]:
         if account.isEnabledFor(logging.INFO):
             held = _described(next(iter(parts.values())), reading.tags)
             account.info("Read %s as %s: %s.", reading.source, reading.how, held)
-    return Questions(questions, sets) if sets or readings[0].question else questions[""]
+    several = bool(sets or readings[0].question)
+    if positive is not None:
+        wanted = positive_labels(positive, {n: q.labels for n, q in questions.items()}, several)
+        questions |= {name: _with_positive(questions[name], at) for name, at in wanted.items()}
+    return Questions(questions, sets) if several else questions[""]
+
+
+def _with_positive(data: Ratings, place: int) -> Ratings:
+    """Of two labels the positive one goes second, where every model's scores point."""
+    data.require_classes(option("positive"))
+    data = replace(data, positive=data.labels.tolist()[place])
+    if len(data.labels) != 2 or place == 1:
+        return data
+    gold = None if data.gold is None else recode(data.gold, np.array([1, 0]))
+    return replace(data, label=1 - data.label, labels=data.labels[::-1], gold=gold, ordered=False)
 
 
 def _of(found: FoundRatings) -> Ratings:

@@ -29,6 +29,7 @@ def read_ratings(
     question: Hashable = None,
     label_type: str | Mapping[Any, str] | None = None,
     order: Sequence[Any] | Mapping[Any, Sequence[Any]] | None = None,
+    positive: Any = None,
     missing: Any = None,
     group: Hashable = None,
     text: Hashable = None,
@@ -73,6 +74,9 @@ def read_ratings(
     order
         The labels from lowest to highest, which makes them ordered; numbers need only
         `label_type`. For sets, every tag. May be a mapping by question.
+    positive
+        The class that sensitivity is about, such as "caries". Of two labels it becomes the second,
+        so that scores and weights point to it. May be a mapping by question.
     missing
         One or more labels that mean "no rating", as a blank, NA, nan, NaN and null do.
         With "" among them, no other value does.
@@ -106,7 +110,8 @@ def read_ratings(
     """
     options = dict(locals())
     sources = sources_of(*map(options.pop, ("items", "raters", "gold", "features")))
-    return assemble(open_ratings(options.pop("ratings"), options, sources))
+    del options["positive"]
+    return assemble(open_ratings(options.pop("ratings"), options, sources), positive)
 
 
 def read_items(

@@ -119,15 +119,16 @@ class DawidSkene(Settings):
         """`fit`, for the ensemble, whose members share one reading of the ratings."""
         study = self._ready(study)
         state = self._state(study)
+        known: dict[str, Any] = {"_study": study}  # What the fit need not work out again.
         if self.hierarchical:
-            search = self._search(study)
+            known["_mode"] = search = self._search(study)
             named = name_values(search.values, search.posterior)
         else:
             answers = prior_answers(self.rater_priors, study.data)
             named = maximum_likelihood(study.patterns, answers, state["checked"])
         estimate = {name: np.asarray(value)[None, None] for name, value in named.items()}
         fit = DawidSkeneFit(self, study.data, estimate, state)
-        vars(fit)["_study"] = study  # Its patterns are worked out already.
+        vars(fit).update(known)
         return fit
 
     def sample(

@@ -1,5 +1,6 @@
 """NUTS on the density of density.py, which Numba compiles as it stands."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from bayes_raters.base.nuts import structs
 from bayes_raters.base.nuts.algebra import Matrix
+from bayes_raters.base.nuts.diagnostics import ConvergenceWarning, diagnose
 from bayes_raters.base.nuts.sampler import Density, Nuts, status
 from bayes_raters.base.nuts.structs import Record, allow_compiling, loader, source_version
 from bayes_raters.base.resources import one_blas_thread
@@ -58,6 +60,20 @@ def draw(posterior: Posterior, start: Floats, nuts: Nuts) -> tuple[Draws, Draws]
             for name, value in name_values(place(positions[index], problem)[0], posterior).items():
                 named[name][index] = value
     return named, stats
+
+
+def draw_briefly(posterior: Posterior, start: Floats) -> Draws:
+    """Two chains, joined: enough for an interval, for a model that the user never sees."""
+    named, stats = draw(posterior, start, Nuts(1000, 300, 2, 0.95, 0, False))
+    checks = diagnose({name: named[name] for name in ("prevalence", "confusion")}, stats)
+    if checks.rhat > 1.05:
+        warnings.warn(
+            f"The model was sampled again for this answer, and its R-hat is {checks.rhat:.2f}. "
+            "Compare it with the answer of the model's fit.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return {name: np.concatenate(values) for name, values in named.items()}
 
 
 def draw_from_prior(posterior: Posterior, draws: int, rng: np.random.Generator) -> Draws:

@@ -122,6 +122,29 @@ def _for_each(value: Any, keyword: str, names: pd.Index) -> list[Any]:
     return [own.get(place) for place in range(len(names))]
 
 
+def positive_labels(positive: Any, labels: Mapping[Any, pd.Index], several: bool) -> dict[Any, int]:
+    """The position of each question's positive label. One label serves those that have it."""
+    mapped = several and isinstance(positive, Mapping)
+    names = pd.Index(list(labels), dtype=object)
+    wanted = _for_each(positive, "positive", names) if mapped else [positive] * len(names)
+    if any(map(pd.api.types.is_list_like, wanted)):
+        raise InputError(f"{option('positive')} takes one label.")
+    places = {
+        name: int(locate(pd.Index([label], dtype=object), labels[name])[0])
+        for name, label in zip(labels, wanted, strict=True)
+        if label is not None
+    }
+    lacking = [name for name, place in places.items() if place < 0]
+    if lacking and (mapped or len(lacking) == len(places)):
+        name = lacking[0]
+        raise InputError(
+            f"{option('positive')} is {listing([wanted[list(labels).index(name)]])}, which is not "
+            f"a label{f' of the question {name!r}' * several}. "
+            f"Give one of: {listing(labels[name], 12)}."
+        )
+    return {name: place for name, place in places.items() if place >= 0}
+
+
 def _orders(order: Any, names: pd.Index, parts: list[_Part], types: list[Any]) -> list[Any]:
     """Each question's order. One list serves those that have some of its labels."""
     if order is None or isinstance(order, Mapping):

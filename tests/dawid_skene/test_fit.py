@@ -38,7 +38,9 @@ def test_sensitivity_and_specificity_match_counts_against_the_truth():
     fit = br.DawidSkene.classic().fit(data, anchors="gold")
     truth, given = data.gold[data.item[data.rater == 1]], data.label[data.rater == 1]
     expected = (given[truth == 2] == 2).mean(), (given[truth != 2] != 2).mean()
-    assert fit.sensitivity_specificity().loc[("r2", 2)].tolist() == pytest.approx(expected)
+    assert fit.sensitivity_specificity().loc[
+        ("r2", 2), ["sensitivity", "specificity"]
+    ].tolist() == pytest.approx(expected)
     assert fit.confusion().loc[("r2", 0), 1] == pytest.approx((given[truth == 0] == 1).mean())
 
 

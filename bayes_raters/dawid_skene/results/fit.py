@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -12,18 +12,30 @@ import pandas as pd
 from scipy.special import expit, logit, ndtri
 
 from bayes_raters.base.fit import INTERVAL, summarise, tails
+from bayes_raters.base.model import require_count
 from bayes_raters.base.nuts.algebra import softmax
+from bayes_raters.base.resources import require_memory
 from bayes_raters.base.workflow.bayesian import USER_TERM, BayesianFit
 from bayes_raters.base.workflow.distributions import Distribution
-from bayes_raters.common.arrays import Bools, Floats
-from bayes_raters.common.errors import listing
+from bayes_raters.common.arrays import Bools, Floats, Ints
+from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.data.simulate import draw_labels
 from bayes_raters.dawid_skene.inputs.patterns import normalise
 from bayes_raters.dawid_skene.inputs.study import Study
+from bayes_raters.dawid_skene.posterior import Posterior
+from bayes_raters.dawid_skene.results import shares
+from bayes_raters.dawid_skene.results.kinds import ByKind
 from bayes_raters.dawid_skene.results.labelling import Labelling, Labels
+from bayes_raters.dawid_skene.results.laplace import approximate
 from bayes_raters.dawid_skene.results.parameters import DIMS, Parameters, by_level
 from bayes_raters.dawid_skene.results.pointwise import Pointwise
-from bayes_raters.dawid_skene.results.raters import class_table, rater_table
-from bayes_raters.dawid_skene.search import best_search
+from bayes_raters.dawid_skene.results.raters import (
+    against_the_rest,
+    class_table,
+    rater_scores,
+    rater_table,
+)
+from bayes_raters.dawid_skene.search import Search, best_search
 from bayes_raters.dawid_skene.settings import Settings
 
 AVERAGED = 250
@@ -41,7 +53,7 @@ class DawidSkeneFit(Labelling, BayesianFit):
     >>> list(fit.prevalence())
     ['prevalence', 'prevalence_lower', 'prevalence_upper', 'vote_share']
     >>> list(fit.raters())
-    ['count', 'bias', 'skill', 'accuracy', 'sensitivity', 'specificity', 'flag']
+    ['count', 'bias', 'skill', 'accuracy', 'sensitivity', 'specificity', 'positive', 'flag']
     >>> fit.confusion().loc["r1"].shape
     (2, 2)
     >>> list(fit.doubtful(3))
@@ -60,8 +72,9 @@ class DawidSkeneFit(Labelling, BayesianFit):
         ``skill`` is Youden's J: 1 if always right, 0 at chance, negative if reversed. ``bias`` is
         how many steps too high the rater answers, on average; among three or more unordered
         labels, it is their excess use of the label in ``favours``. Both weigh the classes in use
-        equally, and ``accuracy`` weighs them by prevalence. With two labels, the second is the
-        positive one. ``flag`` is "copier", "chance", "reversed", "unchecked" or empty. A rater
+        equally, and ``accuracy`` weighs them by prevalence. ``sensitivity`` and ``specificity``
+        are about the class in ``positive``: the one that the ratings were read with, or else the
+        second of two. ``flag`` is "copier", "chance", "reversed", "unchecked" or empty. A rater
         is unchecked if no colleague, anchor or prior bears on them, and then has no estimates.
         """
         draws = self.draws("prevalence"), self.draws("confusion")
@@ -75,15 +88,27 @@ class DawidSkeneFit(Labelling, BayesianFit):
         return pd.DataFrame(matrices.reshape(len(index), -1), index, labels)
 
     def sensitivity_specificity(self, prob: float = INTERVAL) -> pd.DataFrame:
-        """Each label against the rest, with a row per rater and label; intervals when sampled."""
-        draws = self.draws("prevalence"), self.draws("confusion")
-        return class_table(self.data, *draws, self._checked, prob)
+        """Each label against the rest, with a row per rater and label, and intervals.
 
-    def prevalence(self, prob: float = INTERVAL) -> pd.DataFrame:
+        A point fit's intervals are Laplace's approximation, in the log odds.
+        """
+        estimates = against_the_rest(self.draws("prevalence"), self.draws("confusion"))
+        draws = against_the_rest(self._uncertain["prevalence"], self._uncertain["confusion"])
+        return class_table(self.data, estimates, draws, self._checked, prob)
+
+    def prevalence(self, prob: float = INTERVAL, *, by: Hashable = None) -> pd.DataFrame:
         """Each class's share, corrected for rater error, with an interval and the raw share.
 
         A point fit's interval is Laplace's approximation, in the log odds.
+
+        Parameters
+        ----------
+        by
+            ``"group"`` or a column of the items table, for a row per subgroup and class. If the
+            model did not give those subgroups shares of their own, it is fitted again with them.
         """
+        if by is not None:
+            return self._prevalence_by(by, prob)
         table = summarise("prevalence", self.draws("prevalence"), prob)
         if not self.sampled:
             ends = expit(logit(table["prevalence"]) + np.outer(ndtri(tails(prob)), self._error))
@@ -92,10 +117,72 @@ class DawidSkeneFit(Labelling, BayesianFit):
         table["vote_share"] = (votes / votes.sum(axis=1, keepdims=True)).mean(axis=0)
         return pd.DataFrame(table, self.data.labels)
 
+    def _prevalence_by(self, by: Hashable, prob: float) -> pd.DataFrame:
+        if not self.model.hierarchical:
+            raise InputError(
+                "The classic model gives all items the same class shares. Use the default "
+                f"DawidSkene(), or drop {option('by')}."
+            )
+        (codes, levels), _ = shares.subgroups(self.data, by), tails(prob)
+        study = shares.with_subgroups(self._study, by, codes)
+        same = study is self._study
+        draws = self._uncertain if same else self._refit(self.model._posterior(study), study)
+        each = self._each(draws, min(len(draws["prevalence"]), 1000))
+        return shares.subgroup_table(study, each, codes, levels, prob)
+
+    def covariate_effects(self, prob: float = INTERVAL) -> pd.DataFrame:
+        """Each covariate's log odds ratio for the true class, given the others, with an interval.
+
+        A number's is per unit, and a category's level is ``versus`` its first. The odds are those
+        of the ``positive`` class or, among more than two, of each label against the first.
+
+        Examples
+        --------
+        >>> import bayes_raters as br
+        >>> data = br.simulate(items=100, features=2, random_seed=0)
+        >>> fit = br.DawidSkene(covariates=list(data.item_table.table)).fit(data)
+        >>> list(fit.covariate_effects())
+        ['effect', 'effect_lower', 'effect_upper', 'versus', 'positive']
+        """
+        encoder = self._study.predictors.covariates
+        if encoder is None or not encoder.dense_names:
+            raise InputError(
+                "The fit has no covariates that vary. Name columns of the items table in "
+                "DawidSkene(covariates=[...])."
+            )
+        effects = self._uncertain["covariate_effects"]
+        return shares.effect_table(encoder, effects, self.data.labels, prob)
+
+    def draw_labels(self, draws: int = 100, random_seed: int | None = 0) -> pd.DataFrame:
+        """Multiple imputations of the true class: a row per rated item, and a column per draw.
+
+        Each column has its own draw of the parameters. Analyse each, and pool the results by
+        Rubin's rules. Whatever that analysis relates to the class must be among the model's
+        ``covariates``, or the relation is understated.
+
+        Examples
+        --------
+        >>> import bayes_raters as br
+        >>> fit = br.DawidSkene().fit(br.simulate_dawid_skene(items=50, random_seed=0))
+        >>> fit.draw_labels(20).shape
+        (50, 20)
+        """
+        data, patterns = self.data, self._study.patterns
+        size = 24 * require_count("draws", draws) * len(data.rated)
+        require_memory(size, f"{draws:,} labels for each item", "Use fewer draws.")
+        if random_seed is not None:
+            require_count("random_seed", random_seed, 0)
+        rng, columns = np.random.default_rng(random_seed), []
+        for one in self._each(self._uncertain, draws, rng):
+            states = one.infer(patterns).proba.reshape(-1, len(data.labels), len(patterns.count))
+            columns.append(data.labels[draw_labels(states.sum(axis=0)[:, patterns.of_item], rng)])
+        table = pd.DataFrame(dict(enumerate(columns)))
+        return table.set_axis(data.items[data.rated]).rename_axis(columns="draw")
+
     def describe(self) -> list[str]:
-        shares = zip(self.data.labels[:12], self._mean("prevalence"), strict=False)
+        first_few = zip(self.data.labels[:12], self._mean("prevalence"), strict=False)
         more = ", …" if len(self.data.labels) > 12 else ""
-        lines = ["prevalence: " + ", ".join(f"{label} {p:.1%}" for label, p in shares) + more]
+        lines = ["prevalence: " + ", ".join(f"{label} {p:.1%}" for label, p in first_few) + more]
         if numbers := [name for name in DIMS if name in self.posterior and not DIMS[name]]:
             lines.append(", ".join(f"{name} {self._mean(name):.2f}" for name in numbers))
         if (anchors := self._study.anchors) is not None:
@@ -158,10 +245,61 @@ class DawidSkeneFit(Labelling, BayesianFit):
     def _checked(self) -> Bools:
         return self.state["checked"]
 
+    @property
+    def _measured(self) -> Bools:
+        return super()._measured & self._checked
+
+    @cached_property
+    def _mode(self) -> Search:
+        return best_search(self.model._posterior(self._study), self._study)
+
     @cached_property
     def _error(self) -> Floats:
-        search = best_search(self.model._posterior(self._study), self._study)
-        return search.prevalence_error(self._mean("prevalence"))
+        return self._mode.prevalence_error(self._mean("prevalence"))
+
+    @cached_property
+    def _uncertain(self) -> dict[str, Floats]:
+        """Draws for intervals: the sampler's, or those of Laplace's approximation."""
+        if self.sampled:
+            return {name: self.draws(name) for name in self.posterior}
+        by_em = {name: self._mean(name) for name in self.posterior if not self.model.hierarchical}
+        return approximate(self._mode, by_em)
+
+    def _refit(self, posterior: Posterior, study: Study) -> dict[str, Floats]:
+        """`_uncertain` for a wider model. NUTS makes a shorter run than `sample` does."""
+        if USER_TERM in self.posterior:
+            raise InputError(
+                "This answer needs the model fitted again, which would lose the term that you "
+                "added. Work it out from fit.posterior, or ask a fit without the term."
+            )
+        search = best_search(posterior, study)
+        if not self.sampled:
+            return approximate(search)
+        from bayes_raters.dawid_skene.sampling import draw_briefly
+
+        return draw_briefly(posterior, search.values)
+
+    def _each(
+        self, draws: dict[str, Floats], count: int, rng: np.random.Generator | None = None
+    ) -> Iterator[Parameters]:
+        """So many of these draws, in a random order, and each once while they last."""
+        order = (rng or np.random.default_rng(0)).permutation(len(draws["prevalence"]))
+        for at in np.resize(order, count):
+            yield Parameters({n: v[at] for n, v in draws.items()}, self.model.hard_share)
+
+    @cached_property
+    def _by_kind(self) -> dict[bytes, dict[str, Floats]]:
+        return {}
+
+    def _draws_by_kind(self, kind: Ints) -> dict[str, Floats]:
+        if (key := kind.tobytes()) not in self._by_kind:
+            if self.model.hierarchical:
+                posterior = ByKind.split(self.model._posterior(self._study), kind)
+                draws = self._refit(posterior, self._study)
+            else:
+                draws = self._uncertain
+            self._by_kind[key] = rater_scores(self.data, draws["prevalence"], draws["confusion"])
+        return self._by_kind[key]
 
     def _mean(self, name: str) -> Floats:
         return np.asarray(self.posterior[name].mean(axis=(0, 1)))
@@ -179,16 +317,16 @@ class DawidSkeneFit(Labelling, BayesianFit):
     def _infer(self, study: Study) -> Labels:
         patterns = study.patterns
         strangers = len(study.data.raters) > len(self.data.raters)
-        witnesses, states, shares = patterns.answers.sum(axis=1).clip(1), np.zeros(()), np.zeros(())
+        witnesses, states, before = patterns.answers.sum(axis=1).clip(1), np.zeros(()), np.zeros(())
         for one in self._thinned(self.data.rater_counts > 0 if strangers else None):
             log_shares = one.log_shares(patterns)
             found = one.infer(patterns).proba.reshape(-1, *log_shares.shape) + 1e-300
             by_class, power = found.sum(axis=0), one.evidence(witnesses)
             proba = softmax(power * np.log(by_class) + (1 - power) * log_shares)[0]
-            states, shares = states + found / by_class * proba, shares + np.exp(log_shares)
+            states, before = states + found / by_class * proba, before + np.exp(log_shares)
         states = (states / states.sum(axis=(0, 1))).transpose(2, 0, 1)[patterns.of_item]
         misleading = self.model.misleading_share * self.model.hierarchical
-        redrawn = misleading * normalise(shares).T[patterns.of_item]
+        redrawn = misleading * normalise(before).T[patterns.of_item]
         return Labels(states, (1 - misleading) * states.sum(axis=1) + redrawn)
 
     def _responses(self) -> tuple[Floats, Floats, Floats]:

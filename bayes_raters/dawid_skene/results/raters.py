@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.fit import summarise
+from bayes_raters.base.fit import BY_CLASS, summarise
 from bayes_raters.base.scores import informedness
 from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
@@ -17,10 +17,7 @@ def rater_table(
 ) -> pd.DataFrame:
     """The table of `DawidSkeneFit.raters`."""
     classes = len(data.labels)
-    # Nothing is known of a class that nobody named, so its row must not count for or against.
-    used = np.unique(data.label)
-    used = used if len(used) > 1 else np.arange(classes)
-    right = np.einsum("dnkk->dnk", confusion)
+    used, scores = _in_use(data), rater_scores(data, prevalence, confusion)
     usage = confusion[:, :, used].mean(axis=2)
     extra: dict[str, object] = {}
     if classes == 2 or data.ordered:
@@ -29,15 +26,14 @@ def rater_table(
         favourite = usage.mean(axis=0).argmax(axis=1)
         bias = usage[:, np.arange(len(favourite)), favourite] - 1 / len(used)
         extra["favours"] = data.labels[favourite]
-    if classes == 2:
-        extra |= summarise("sensitivity", right[..., 1], prob)
-        extra |= summarise("specificity", right[..., 0], prob)
-    skill = informedness(right[..., used], len(used))
+    for name in BY_CLASS if data.positive_class is not None else ():
+        extra |= summarise(name, scores[name], prob)
+    skill = scores["skill"]
     columns = {
         "count": data.rater_counts,
         **summarise("bias", bias, prob),
         **summarise("skill", skill, prob),
-        **summarise("accuracy", np.einsum("dnk,dk->dn", right, prevalence), prob),
+        **summarise("accuracy", scores["accuracy"], prob),
         **extra,
     }
     flag = _flags(data, skill.mean(axis=0), prevalence.mean(axis=0)[used])
@@ -45,18 +41,45 @@ def rater_table(
         [copiers >= 0, checked | (data.rater_counts == 0)], ["copier", flag], "unchecked"
     )
     table = _without_guesses(pd.DataFrame(columns, data.raters), checked)
+    if data.positive_class is not None:
+        table["positive"] = data.labels[data.positive_class]
     return table.assign(count=data.rater_counts, flag=flag)
 
 
-def class_table(
-    data: Ratings, prevalence: Floats, confusion: Floats, checked: Bools, prob: float
-) -> pd.DataFrame:
-    """The table of `DawidSkeneFit.sensitivity_specificity`."""
-    sensitivity = np.einsum("dnkk->dnk", confusion)
-    others = prevalence[:, :, None] * ~np.eye(len(data.labels), dtype=bool)
+def rater_scores(data: Ratings, prevalence: Floats, confusion: Floats) -> dict[str, Floats]:
+    """Draw × rater. Without a positive class, sensitivity and specificity are also by label."""
+    by_class, used = against_the_rest(prevalence, confusion), _in_use(data)
+    right, place = by_class["sensitivity"], data.positive_class
+    return {name: v if place is None else v[..., place] for name, v in by_class.items()} | {
+        "accuracy": np.einsum("dnk,dk->dn", right, prevalence),
+        "skill": informedness(right[..., used], len(used)),
+    }
+
+
+def against_the_rest(prevalence: Floats, confusion: Floats) -> dict[str, Floats]:
+    """Draw × rater × label: sensitivity and specificity, with that label as the positive one."""
+    others = (prevalence[:, :, None] + 1e-300) * ~np.eye(prevalence.shape[1], dtype=bool)
     false_alarms = np.einsum("dnkl,dkl->dnl", confusion, others / others.sum(axis=1, keepdims=True))
-    columns = summarise("sensitivity", sensitivity, prob)
-    columns |= summarise("specificity", 1 - false_alarms, prob)
+    return {"sensitivity": np.einsum("dnkk->dnk", confusion), "specificity": 1 - false_alarms}
+
+
+def _in_use(data: Ratings) -> Ints:
+    """Nothing is known of a class that nobody named, so its row must not count for or against."""
+    used = np.unique(data.label)
+    return used if len(used) > 1 else np.arange(len(data.labels))
+
+
+def class_table(
+    data: Ratings,
+    estimates: dict[str, Floats],
+    draws: dict[str, Floats],
+    checked: Bools,
+    prob: float,
+) -> pd.DataFrame:
+    """The table of `DawidSkeneFit.sensitivity_specificity`, from two of `against_the_rest`."""
+    columns: dict[str, Floats] = {}
+    for name in BY_CLASS:
+        columns |= summarise(name, draws[name], prob) | {name: estimates[name].mean(axis=0)}
     index = pd.MultiIndex.from_product([data.raters, data.labels])
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
     return _without_guesses(table, checked.repeat(len(data.labels)))

@@ -1,0 +1,5 @@
+"""The commands that answer a reader study."""
+
+from collections.abc import Callable
+
+COMMANDS: list[Callable[..., None]] = []

@@ -1,0 +1,162 @@
+"""Whether a reader study's answers hold, on simulated studies that do not come from the model.
+
+python -m benchmarks.reader_study effects|contrasts|severity|readers|plan|schools [RUNS] [sample]
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, ndtr, ndtri
+
+import bayes_raters as br
+from bayes_raters.data.simulate import random_design
+from benchmarks.common import show
+
+
+def study(rng, items, sensitivity, specificity, each=None, share=0.3, effect=0.0, shared_sd=0.0):
+    """Ratings with gold, by readers of these accuracies, of whom the first half are experts.
+
+    The log odds of a case rise by `effect` with the standard normal x, and at the site "b". With
+    `shared_sd`, all readers feel an item's probit random effect.
+    """
+    raters = len(sensitivity)
+    data = random_design(rng, items, raters, each or raters, 2)
+    table = pd.DataFrame({"x": rng.normal(size=items), "site": rng.choice(["a", "b"], items)})
+    chance = expit(logit(share) + effect * (table["x"] + (table["site"] == "b") - 0.5)).to_numpy()
+    gold = (rng.random(items) < chance).astype(int)
+    rate = np.array([1 - np.asarray(specificity), sensitivity])[gold[data.item], data.rater]
+    score = ndtri(rate) * np.hypot(1, shared_sd) + shared_sd * rng.normal(size=items)[data.item]
+    kinds = np.where(np.arange(raters) < raters // 2, "expert", "novice")
+    return replace(
+        data,
+        label=(rng.random(len(data)) < ndtr(score)).astype(int),
+        item_table=br.Items(table.set_axis(data.items)),
+        rater_table=data.rater_table.assign(expertise=kinds),
+        gold=gold,
+        truth={"chance": chance},
+    )
+
+
+def readers_of(rng, raters, experts, novices, spread=0.3):
+    """Sensitivities and specificities that vary, in log odds, around those of each kind."""
+    means = np.repeat([experts, novices], raters // 2, axis=0)
+    return expit(logit(means) + spread * rng.normal(size=means.shape)).T
+
+
+def scored(table, column, truth):
+    """Whether each row's interval holds the truth, the estimate's error and the interval's width."""
+    estimate, lower, upper = (table[column + end] for end in ("", "_lower", "_upper"))
+    inside = (lower <= truth) & (truth <= upper)
+    return [np.mean(v) for v in (inside, estimate - truth, upper - lower)]
+
+
+def report(designs, one_run, runs):
+    """Print the means over runs of what `one_run` scores, for each design."""
+    rows = []
+    for design, settings in designs.items():
+        found = [one_run(np.random.default_rng(seed), **settings) for seed in range(runs)]
+        for answer in found[0]:
+            means = np.mean([run[answer] for run in found], axis=0)
+            figures = dict(zip(("coverage", "bias", "width"), means, strict=True))
+            rows.append({"design": design, "answer": answer} | figures)
+    show(rows)
+
+
+def pooled_regression(labels, table):
+    """A logistic regression on each imputation, pooled by Rubin's rules: the slope of x."""
+    x = np.column_stack([table["x"], table["site"] == "b", np.ones(len(table))])
+    y, beta = labels.to_numpy(float).T, np.zeros((labels.shape[1], 3))
+    for _ in range(8):
+        p = expit(beta @ x.T)
+        covariance = np.linalg.inv((x.T * (p * (1 - p))[:, None]) @ x)
+        beta += np.einsum("dab,db->da", covariance, (y - p) @ x)
+    variance = covariance[:, 0, 0].mean() + (1 + 1 / len(y)) * beta[:, 0].var(ddof=1)
+    ends = beta[:, 0].mean() + np.array([0, -1, 1]) * ndtri(0.95) * np.sqrt(variance)
+    return pd.Series(ends, ["effect", "effect_lower", "effect_upper"])
+
+
+def effects(learn, runs):
+    """A log odds ratio of 1, directly and through imputed labels, and prevalence by site."""
+
+    def one_run(rng, items, raters, accuracy, **design):
+        rates = readers_of(rng, raters, [accuracy] * 2, [accuracy] * 2)
+        data = study(rng, items, *rates, effect=1.0, **design)
+        fit, blind = learn(br.DawidSkene(covariates=["x", "site"]), data), br.DawidSkene().fit(data)
+        table, found = data.item_table.table, fit.covariate_effects()
+        by_site = pd.Series(data.truth["chance"]).groupby(table["site"].to_numpy()).mean()
+        naive = rng.random((items, 50)) < blind.consensus_proba()[[1]].to_numpy()
+        return {
+            "number": scored(found.loc["x"], "effect", 1),
+            "category": scored(found.loc["site=b"], "effect", 1),
+            "draw_labels": scored(pooled_regression(fit.draw_labels(50), table), "effect", 1),
+            "by": scored(blind.prevalence(by="site").xs(1, level=1), "prevalence", by_site),
+            "no covariates": scored(pooled_regression(pd.DataFrame(naive), table), "effect", 1),
+        }
+
+    designs = {
+        "3 readers, 500 items": {"items": 500, "raters": 4, "each": 3, "accuracy": 0.8},
+        "6 readers, 150 items": {"items": 150, "raters": 6, "accuracy": 0.8},
+        "2 of 20, 1,000 items": {"items": 1000, "raters": 20, "each": 2, "accuracy": 0.85},
+        "shared errors": {"items": 500, "raters": 6, "accuracy": 0.8, "shared_sd": 0.6},
+    }
+    report(designs, one_run, runs)
+
+
+PANELS = {
+    "8 readers, 300 items": {"items": 300, "raters": 8},
+    "6 readers, 80 items": {"items": 80, "raters": 6},
+    "3 of 40, 700 items": {"items": 700, "raters": 40, "each": 3},
+    "shared errors": {"items": 300, "raters": 8, "shared_sd": 0.6},
+    "no difference": {"items": 300, "raters": 8, "novices": (0.9, 0.93)},
+}
+
+
+def contrasts(learn, runs):
+    """Experts minus novices, and each reader's own figures."""
+
+    def one_run(rng, items, raters, novices=(0.75, 0.8), **design):
+        rates = readers_of(rng, raters, (0.9, 0.93), novices)
+        fit = learn(br.DawidSkene(), study(rng, items, *rates, **design))
+        table, own = fit.contrast("expertise"), fit.sensitivity_specificity().xs(1, level=1)
+        found = {}
+        for name, rate in zip(("sensitivity", "specificity"), rates, strict=True):
+            gap = rate[: raters // 2].mean() - rate[raters // 2 :].mean()
+            found[f"contrast in {name}"] = scored(table.loc[name], "difference", gap)
+            found[f"each {name}"] = scored(own, name, rate)
+        return found
+
+    report(PANELS, one_run, runs)
+
+
+def severity(learn, runs):
+    """MRCL's contrasts. Experts are harsher by 0.8, and weigh x more by 0.5."""
+
+    def one_run(rng, items, raters, each=None, shared_sd=1.0, novices=None):
+        data = study(rng, items, [0.5] * raters, [0.5] * raters, each)
+        x = data.item_table.table[["x"]]
+        x, sign = (x - x.mean()) / x.std(), np.repeat([1, -1], raters // 2)
+        gaps = np.array([[0.8], [0.5]]) * (novices is None)
+        harsh, weight = [[0], [1]] + gaps * sign / 2 + [[0.3], [0.2]] * rng.normal(size=(2, raters))
+        score = x.to_numpy() * weight - harsh + shared_sd * rng.normal(size=(items, 1))
+        label = (rng.random(len(data)) < expit(score[data.item, data.rater])).astype(int)
+        fit = learn(br.MRCL(), replace(data, label=label, item_table=br.Items(x)))
+        table = fit.contrast("expertise")
+        return {
+            name: scored(table.loc[name], "difference", 2 * np.mean(sign * truth))
+            for name, truth in {"severity": harsh, "x": weight}.items()
+        }
+
+    report({k: v for k, v in PANELS.items() if "shared_sd" not in v}, one_run, runs)
+
+
+def main(task, runs="200", how="fit"):
+    def learn(model, data):
+        return model.fit(data) if how == "fit" else model.sample(data, draws=500, random_seed=0)
+
+    globals()[task](learn, int(runs))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
