@@ -1,6 +1,6 @@
 """Whether a reader study's answers hold, on simulated studies that do not come from the model.
 
-python -m benchmarks.reader_study effects|contrasts|severity|readers|plan|schools [RUNS] [sample]
+python -m benchmarks.reader_study effects|contrasts|severity|plan|schools [RUNS] [sample]
 """
 
 import sys
@@ -12,7 +12,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 import bayes_raters as br
 from bayes_raters.data.simulate import random_design
-from benchmarks.common import show
+from benchmarks.common import DATA, real, show
 
 
 def study(rng, items, sensitivity, specificity, each=None, share=0.3, effect=0.0, shared_sd=0.0):
@@ -46,7 +46,7 @@ def readers_of(rng, raters, experts, novices, spread=0.3):
 
 
 def scored(table, column, truth):
-    """Whether each row's interval holds the truth, the estimate's error and the interval's width."""
+    """How often the rows' intervals hold the truth, their mean error and their mean width."""
     estimate, lower, upper = (table[column + end] for end in ("", "_lower", "_upper"))
     inside = (lower <= truth) & (truth <= upper)
     return [np.mean(v) for v in (inside, estimate - truth, upper - lower)]
@@ -149,6 +149,71 @@ def severity(learn, runs):
         }
 
     report({k: v for k, v in PANELS.items() if "shared_sd" not in v}, one_run, runs)
+
+
+def plan(learn, runs):
+    """`plan`'s widths over the mean widths of real studies, from the truth and from a pilot."""
+    rates = {"sensitivity": [0.7, 0.8, 0.9, 0.75, 0.85], "specificity": [0.95, 0.85, 0.8, 0.9, 0.9]}
+    sizes, rng = {"items": [200, 400], "raters_per_item": [2, 3, 5]}, np.random.default_rng(1)
+    plans = {
+        "stated": br.plan(prevalence=0.3, **rates, **sizes),
+        "pilot": br.plan(br.DawidSkene().fit(study(rng, 500, **rates)), **sizes),
+    }
+    rows = []
+    for items, each in plans["stated"].index:
+        found = []
+        for _ in range(runs):
+            fit = learn(br.DawidSkene(), data := study(rng, items, **rates, each=each))
+            own = fit.sensitivity_specificity().xs(1, level=1)
+            tables = {"prevalence": fit.prevalence().loc[1], "sensitivity": own, "specificity": own}
+            widths = {f"{name}_width": scored(t, name, 0)[2] for name, t in tables.items()}
+            found.append(widths | {"accuracy": np.mean(fit.consensus() == data.gold)})
+        means = pd.DataFrame(found).mean()
+        for source, table in plans.items():
+            ratios = table.loc[(items, each), means.index] / means
+            rows.append({"from": source, "items": items, "each": each, **ratios})
+    show(rows)
+
+
+def in_schools(rng, items, raters, each=None, schools=2, split=0.2, accuracy=0.85):
+    """Each school takes a share `split` of the items for a class drawn afresh."""
+    data = random_design(rng, items, raters, each or raters, 2)
+    classes = rng.random((items, 1 + schools)) < 0.3
+    seen = np.where(rng.random((items, schools)) < split, classes[:, 1:], classes[:, :1])
+    wrong = rng.random(len(data)) > accuracy
+    return replace(data, label=1 * (seen[data.item, data.rater % schools] ^ wrong))
+
+
+def schools(learn, runs):
+    """How often schools are found, and how often exactly the true ones."""
+
+    def unlike(rng, items, raters, **design):
+        return study(rng, items, *readers_of(rng, raters, (0.8, 0.9), (0.8, 0.9), 0.8), **design)
+
+    designs = {
+        "like raters": (1, lambda rng: in_schools(rng, 500, 6, split=0)),
+        "3 of 30 like raters": (1, lambda rng: in_schools(rng, 1000, 30, 3, split=0)),
+        "unlike skills and biases": (1, lambda rng: unlike(rng, 1000, 8)),
+        "the same, shared errors": (1, lambda rng: unlike(rng, 1000, 8, shared_sd=0.8)),
+        "3 classes": (1, lambda rng: br.simulate_dawid_skene(1000, 8, random_seed=rng)),
+        "2 schools of 3": (2, lambda rng: in_schools(rng, 500, 6)),
+        "3 schools of 4": (3, lambda rng: in_schools(rng, 500, 12, schools=3)),
+        "5 of 20 in 2 schools": (2, lambda rng: in_schools(rng, 2000, 20, 5, split=0.3)),
+    }
+    rows = []
+    for design, (count, make) in designs.items():
+        found = []
+        for seed in range(runs):
+            table = learn(br.DawidSkene(), make(np.random.default_rng(seed))).schools()
+            school, true = table["school"], np.arange(len(table)) % count + 1
+            found.append([table["p_value"].max() <= 0.01, school.max() > 1, all(school == true)])
+        means = zip(("ties", "schools", "exactly right"), np.mean(found, axis=0), strict=True)
+        rows.append({"design": design, **dict(means)})
+    show(rows)
+    if DATA.exists():
+        data = real("hs_brexit")
+        blind = replace(data, rater_table=data.rater_table[[]])
+        show(learn(br.DawidSkene(), blind).schools().join(data.rater_table).reset_index())
 
 
 def main(task, runs="200", how="fit"):

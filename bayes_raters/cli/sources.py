@@ -183,6 +183,8 @@ def _one_each(cells: list[str] | None, flag: str, what: str, several: bool = Tru
 def with_source_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of the command's ``source`` parameter in place of that parameter."""
     own = signature(command).parameters
+    if "source" not in own:
+        return command
     kind = own["source"].annotation
     shared = signature(kind).parameters
 

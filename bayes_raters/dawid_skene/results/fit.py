@@ -23,7 +23,7 @@ from bayes_raters.data.simulate import draw_labels
 from bayes_raters.dawid_skene.inputs.patterns import normalise
 from bayes_raters.dawid_skene.inputs.study import Study
 from bayes_raters.dawid_skene.posterior import Posterior
-from bayes_raters.dawid_skene.results import shares
+from bayes_raters.dawid_skene.results import class_shares
 from bayes_raters.dawid_skene.results.kinds import ByKind
 from bayes_raters.dawid_skene.results.labelling import Labelling, Labels
 from bayes_raters.dawid_skene.results.laplace import approximate
@@ -35,6 +35,7 @@ from bayes_raters.dawid_skene.results.raters import (
     rater_scores,
     rater_table,
 )
+from bayes_raters.dawid_skene.results.schools import STUDIES, find_schools
 from bayes_raters.dawid_skene.search import Search, best_search
 from bayes_raters.dawid_skene.settings import Settings
 
@@ -123,12 +124,12 @@ class DawidSkeneFit(Labelling, BayesianFit):
                 "The classic model gives all items the same class shares. Use the default "
                 f"DawidSkene(), or drop {option('by')}."
             )
-        (codes, levels), _ = shares.subgroups(self.data, by), tails(prob)
-        study = shares.with_subgroups(self._study, by, codes)
+        (codes, levels), _ = class_shares.subgroups(self.data, by), tails(prob)
+        study = class_shares.with_subgroups(self._study, by, codes)
         same = study is self._study
         draws = self._uncertain if same else self._refit(self.model._posterior(study), study)
         each = self._each(draws, min(len(draws["prevalence"]), 1000))
-        return shares.subgroup_table(study, each, codes, levels, prob)
+        return class_shares.subgroup_table(study, each, codes, levels, prob)
 
     def covariate_effects(self, prob: float = INTERVAL) -> pd.DataFrame:
         """Each covariate's log odds ratio for the true class, given the others, with an interval.
@@ -148,10 +149,10 @@ class DawidSkeneFit(Labelling, BayesianFit):
         if encoder is None or not encoder.dense_names:
             raise InputError(
                 "The fit has no covariates that vary. Name columns of the items table in "
-                "DawidSkene(covariates=[...])."
+                "DawidSkene(covariates=[...]), or in --covariates."
             )
         effects = self._uncertain["covariate_effects"]
-        return shares.effect_table(encoder, effects, self.data.labels, prob)
+        return class_shares.effect_table(encoder, effects, self.data.labels, prob)
 
     def draw_labels(self, draws: int = 100, random_seed: int | None = 0) -> pd.DataFrame:
         """Multiple imputations of the true class: a row per rated item, and a column per draw.
@@ -178,6 +179,25 @@ class DawidSkeneFit(Labelling, BayesianFit):
             columns.append(data.labels[draw_labels(states.sum(axis=0)[:, patterns.of_item], rng)])
         table = pd.DataFrame(dict(enumerate(columns)))
         return table.set_axis(data.items[data.rated]).rename_axis(columns="draw")
+
+    def schools(self) -> pd.DataFrame:
+        """Groups of raters who agree with each other more than their skill and bias explain.
+
+        A row per rater has their ``school``, and the shares of ratings on which they agree with
+        colleagues within it and outside it. Two figures hold for the whole table. ``p_value`` is
+        against raters who have no special ties, and is at least 0.005. ``silhouette`` is near 1
+        where the ties form separate groups. Unless those are at most 0.01 and above 0.7, all are
+        in school 1. Raters who share under ten items, or are not among the 200 busiest, have none.
+
+        Examples
+        --------
+        >>> import bayes_raters as br
+        >>> fit = br.DawidSkene().fit(br.simulate_dawid_skene(raters=6, random_seed=0))
+        >>> fit.schools()["school"].tolist()
+        [1, 1, 1, 1, 1, 1]
+        """
+        ratings, one, rng = Pointwise(self._study), self._estimate, np.random.default_rng(0)
+        return find_schools(self.data, (ratings.replicate(one, None, rng) for _ in range(STUDIES)))
 
     def describe(self) -> list[str]:
         first_few = zip(self.data.labels[:12], self._mean("prevalence"), strict=False)
@@ -304,6 +324,12 @@ class DawidSkeneFit(Labelling, BayesianFit):
     def _mean(self, name: str) -> Floats:
         return np.asarray(self.posterior[name].mean(axis=(0, 1)))
 
+    @property
+    def _estimate(self) -> Parameters:
+        return Parameters(
+            {name: self._mean(name) for name in self.posterior}, self.model.hard_share
+        )
+
     def _at(self, chain: int, draw: int, averaged: Bools | None = None) -> Parameters:
         named = {name: values[chain, draw] for name, values in self.posterior.items()}
         return Parameters(named, self.model.hard_share, averaged)
@@ -330,8 +356,5 @@ class DawidSkeneFit(Labelling, BayesianFit):
         return Labels(states, (1 - misleading) * states.sum(axis=1) + redrawn)
 
     def _responses(self) -> tuple[Floats, Floats, Floats]:
-        mean = Parameters(
-            {name: self._mean(name) for name in self.posterior}, self.model.hard_share
-        )
-        responses = mean.responses
+        responses = self._estimate.responses
         return self._mean("prevalence"), responses.levels, by_level(responses)[:-1]
