@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 import bayes_raters as br
 from bayes_raters.cli import flags, results
@@ -15,6 +15,14 @@ def compare(
     source: Source,
     report: flags.ReportFile = None,
     title: flags.Title = None,
+    reference: Annotated[
+        list[str] | None,
+        flags.listed("For the report: the people against whom the other raters are judges."),
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="For the report: estimates for each level of this column."),
+    ] = None,
     models: Annotated[
         list[str] | None,
         flags.listed(
@@ -35,12 +43,21 @@ def compare(
 ) -> None:
     """Compare models on held-out data, and say whether their differences are real."""
     results.check_outputs([report], [*source.paths(), *(models or ())])
+    if not report and (reference or by):
+        raise BadParameter(
+            "they shape the report, so give --report.", param_hint="--reference/--by"
+        )
     data = source.read()
+    if report:
+        from bayes_raters.report.page import check_report
+
+        check_report(data, report, reference, by)
     with working(n_jobs, data) as work:
         result = br.compare(data, task, folds, random_seed, models, target, prob=prob, **work)
     try:
         if report:
-            results.write_report(data, report, title or source.ratings.name, comparison=result)
+            title = title or source.ratings.name
+            results.write_report(data, report, title, comparison=result, reference=reference, by=by)
     finally:  # The comparison is shown even if the report cannot be written.
         if json:
             about = ("task", "target", "question", "method", "best", "verdict", "table")

@@ -9,11 +9,10 @@ from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.rivals.baselines import COMMONEST
 from bayes_raters.evaluation.wording import decimals
 from bayes_raters.report.plots import plot_calibration
-from bayes_raters.report.section import Section, rows, span
+from bayes_raters.report.section import FEWEST_GOLD, Section, rows, span
 
 CLOSE = 0.05
 """A stated probability this near to the share that came true is good enough."""
-FEWEST_GOLD = 30
 
 _OTHERS = {
     "rater_log_loss": "Rater log loss",
@@ -35,18 +34,18 @@ def ranking(result: Comparison) -> Section:
     results = [result, result.on_gold] if result.on_gold else [result]
     facts = {
         "questions": [_question(each) for each in results],
+        "advice": result.advice,
         "commonest": result.floor,
         "left_out": result.left_out,
     }
     beaten = any(each.beats_commonest for each in results)
-    return Section(f"{result.findings[-1]} {result.advice}", facts, caution=not beaten)
+    return Section(result.findings[-1], facts, caution=not beaten)
 
 
 def _question(result: Comparison) -> dict[str, Any]:
     table, gaps = result.table, result.differences(result.leader, result.criterion)
     return {
         "result": result,
-        "level": f"{100 * result.prob:g}%",
         "form": f"z.{decimals(result.data.values, 3)}f" if result.data.continuous else "z.1%",
         "models": rows(table),
         "losses": span(table[f"{result.loss}_upper"]),
@@ -69,7 +68,7 @@ def calibration(result: Comparison) -> Section:
     for name in names:
         own = bands[bands["model"] == name]
         stated, right = np.average(own[["probability", "correct"]], 0, own["cases"])
-        plot = plot_calibration(own, least=bands["probability"].min())
+        plot = plot_calibration(own, result.prob, least=bands["probability"].min())
         shown = f"the classifier from {name}" if result.answers[name].carried else name
         models.append({"name": shown, "stated": stated, "right": right, "plot": plot})
     best = models[0]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.fit import Fit
+from bayes_raters.base.fit import INTERVAL, Fit
 from bayes_raters.base.nuts.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from bayes_raters.evaluation.wording import in_words
 from bayes_raters.mrcl.results.fit import MRCLFit
@@ -29,18 +29,18 @@ _SOURCES = {
 }
 
 
-def features(fit: MRCLFit) -> Section:
+def features(fit: MRCLFit, prob: float = INTERVAL) -> Section:
     """The largest shared weights, with their directions, and the sources of variation."""
     data = fit.data
     worded = data.item_table.text is not None or data.item_table.matrix is not None
     tables, labels = {}, pd.Index(["lower", "higher"]) if data.continuous else data.labels
     if len(fit.weights.columns):
-        tables["Feature"] = _strongest(fit.coefficients(), labels)
+        tables["Feature"] = _strongest(fit.coefficients(prob=prob), labels)
     if worded and "word_weights" in fit.posterior:
         # A topic's name lists only the words at one of its ends, so single words say more.
         if not data.item_table.table.shape[1]:
             tables.clear()
-        tables["Word or column"] = _strongest(fit.word_weights(), labels)
+        tables["Word or column"] = _strongest(fit.word_weights(prob), labels)
     if not tables:
         return Section("No feature varies between the rated items, so there are none to weigh.")
     leading = pd.concat(tables.values())

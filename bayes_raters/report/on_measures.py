@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_raters.base.fit import INTERVAL
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.evaluation.wording import counted, decimals, in_words
+from bayes_raters.evaluation.wording import counted, in_words
 from bayes_raters.mrcl.results.fit import MRCLFit
 from bayes_raters.report.on_raters import LISTED, SHOWN, excerpt, standing_out
 from bayes_raters.report.outliers import FEWEST, Colleagues
-from bayes_raters.report.section import Section, rows, span
+from bayes_raters.report.section import Section, number_form, rows, span
 
 FOLLOWS, NOISY, BIASED = 0.5, 2, 0.5
 """A rater's scale use, noise over the median rater's, and bias over the ratings' spread."""
@@ -18,12 +19,12 @@ MISFIT = 1.5
 """The usual upper bound on infit and outfit (Linacre, 2002)."""
 
 
-def raters(data: Ratings, fit: MRCLFit) -> Section:
+def raters(data: Ratings, fit: MRCLFit, prob: float = INTERVAL) -> Section:
     """For scores: each rater's bias, use of the scale and noise."""
     shared = Colleagues.of(data).data.rater_counts
     if not shared.any():
         return Section("No item has two raters, so raters cannot be compared.")
-    table = fit.severities().assign(count=data.rater_counts, judged=shared >= FEWEST)
+    table = fit.severities(prob=prob).assign(count=data.rater_counts, judged=shared >= FEWEST)
     table = table[table["count"] > 0].copy()
     ends = ["severity", "severity_upper", "severity_lower"]
     table[["bias", "bias_lower", "bias_upper"]] = -table[ends].to_numpy()
@@ -36,7 +37,7 @@ def raters(data: Ratings, fit: MRCLFit) -> Section:
         "Scores low": table["bias_upper"] < -large,
     }
     table = _marked(table, marks, table["bias"].abs())
-    form = _form(data)
+    form = number_form(data)
     finding = standing_out(table, "noisy, far from the others or hardly following the items")
     finding += (
         f" The typical rater is {table['bias'].abs().median():{form}} above or below the average "
@@ -46,9 +47,9 @@ def raters(data: Ratings, fit: MRCLFit) -> Section:
     return Section(finding, facts, bool(table["marked"].any()), "scorers")
 
 
-def items(data: Ratings, fit: MRCLFit) -> Section:
+def items(data: Ratings, fit: MRCLFit, prob: float = INTERVAL) -> Section:
     """For scores: the items whose intervals are widest."""
-    table, form = fit.item_scores(), _form(data)
+    table, form = fit.item_scores(prob=prob), number_form(data)
     width = table["score_upper"] - table["score_lower"]
     widest = table.loc[width.nlargest(SHOWN).index]
     shown, text = rows(widest), data.item_table.text
@@ -66,9 +67,12 @@ def items(data: Ratings, fit: MRCLFit) -> Section:
     return Section(finding, facts, bool(width.median() / 2 > table["score"].std()), "scores")
 
 
-def rasch(data: Ratings, fit: MRCLFit) -> Section:
+def rasch(data: Ratings, fit: MRCLFit, prob: float = INTERVAL) -> Section:
     """For grades: items' scores, raters' severities and misfit, and the reliability of both."""
-    reliability, scores = fit.reliability(), fit.item_scores().sort_values("score")
+    reliability, scores = (
+        fit.reliability(prob=prob),
+        fit.item_scores(prob=prob).sort_values("score"),
+    )
     ends = scores if len(scores) <= SHOWN else scores.iloc[np.r_[: SHOWN // 2, -SHOWN // 2 : 0]]
     measured = reliability.loc["items", "reliability"]
     finding = f"The items' scores have a reliability of {measured:.2f}."
@@ -81,10 +85,10 @@ def rasch(data: Ratings, fit: MRCLFit) -> Section:
     }
     if not data.has_rater_ids:
         return Section(finding, facts)
-    table = fit.severities().assign(
+    table = fit.severities(prob=prob).assign(
         count=data.rater_counts, judged=Colleagues.of(data).data.rater_counts >= FEWEST
     )
-    table = table.join(fit.misfit().drop(columns="interval"), how="inner")
+    table = table.join(fit.misfit(prob=prob).drop(columns="interval"), how="inner")
     erratic = table[["infit_lower", "outfit_lower"]].max(axis=1) > MISFIT
     table = _marked(table, {"Erratic": erratic}, table["severity"].abs())
     severity, marked = table["severity"], table.index[table["marked"]]
@@ -99,16 +103,16 @@ def rasch(data: Ratings, fit: MRCLFit) -> Section:
     return Section(finding, facts, caution=bool(len(marked)))
 
 
-def covariates(data: Ratings, fit: MRCLFit) -> Section:
+def covariates(data: Ratings, fit: MRCLFit, prob: float = INTERVAL) -> Section:
     """How the circumstances of a single rating move it."""
     if "covariate_weights" not in fit.posterior:
         return Section("No covariate varies between the ratings, so none has an effect to show.")
-    table = fit.covariate_effects()
+    table = fit.covariate_effects(prob=prob)
     if table.index.nlevels > 1:
         table.index = pd.Index([f"{name}, towards “{label}”" for name, label in table.index])
     table["clear"] = table["effect_lower"] * table["effect_upper"] > 0
     table = table.iloc[np.lexsort((-table["effect"].abs(), ~table["clear"]))]
-    form = _form(data, 3)
+    form = number_form(data, 3)
     clear = [f"{name} ({size:+{form}})" for name, size in table["effect"][table["clear"]].items()]
     finding = "No covariate has a clear effect on the ratings."
     if clear:
@@ -118,9 +122,9 @@ def covariates(data: Ratings, fit: MRCLFit) -> Section:
     return Section(finding, _listed(table, "effect") | {"form": form})
 
 
-def drift(data: Ratings, fit: MRCLFit) -> Section:
+def drift(data: Ratings, fit: MRCLFit, prob: float = INTERVAL) -> Section:
     """The raters who changed between the earlier and the later half of their work."""
-    table = fit.drift().assign(count=data.rater_counts, judged=True)[data.rater_counts > 0]
+    table = fit.drift(prob=prob).assign(count=data.rater_counts, judged=True)[data.rater_counts > 0]
     table = _marked(table, {"Drifts": table["drifts"]}, table["skill_change"].abs())
     marked = table.index[table["marked"]]
     finding = "No rater clearly changed over time."
@@ -129,7 +133,7 @@ def drift(data: Ratings, fit: MRCLFit) -> Section:
             f"{len(marked):,} of {counted(len(table), 'rater')} changed over time: "
             f"{in_words(marked, 3)}."
         )
-    facts = _listed(table, "skill_change") | {"form": _form(data)}
+    facts = _listed(table, "skill_change") | {"form": number_form(data)}
     return Section(finding, facts, caution=bool(len(marked)))
 
 
@@ -146,7 +150,3 @@ def _listed(table: pd.DataFrame, column: str) -> dict[str, Any]:
     first = table[:SHOWN]
     axis = span(first[f"{column}_lower"], first[f"{column}_upper"])
     return {"shown": rows(first), "axis": axis, "every": rows(table[:LISTED]), "total": len(table)}
-
-
-def _form(data: Ratings, usual: int = 2) -> str:
-    return f"z.{decimals(data.values, usual) if data.continuous else 2}f"

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from bayes_raters.base.fit import INTERVAL
 from bayes_raters.data.questions import Questions
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.evaluation import agreement as measures
-from bayes_raters.evaluation.agreement.delta_method import LEVEL
 from bayes_raters.evaluation.wording import counted
 from bayes_raters.report.plots import plot_scores, with_room
 from bayes_raters.report.section import Section, colours, rows, span
@@ -63,9 +63,9 @@ def design(data: Ratings) -> Section:
     )
 
 
-def agreement(data: Ratings) -> Section:
+def agreement(data: Ratings, prob: float = INTERVAL) -> Section:
     """Krippendorff's alpha in words, beside the other coefficients."""
-    table = measures.agreement(data)
+    table = measures.agreement(data, prob=prob)
     if not table["items"].any():
         return Section("No item has two raters, so agreement cannot be measured.")
     if np.ptp(data.label) == 0:
@@ -94,18 +94,18 @@ def agreement(data: Ratings) -> Section:
         "main": rows(shown.rename(_NAMES)),
         "every": rows(table.rename(_NAMES)),
         "axis": span(shown["lower"], shown["estimate"], 1),
-        "confidence": LEVEL,
         "bounds": (TENTATIVE, RELIABLE),
         "lopsided": not data.continuous and np.bincount(data.label).max() > 0.8 * len(data),
     }
     return Section(finding, facts, caution=alpha["estimate"] < TENTATIVE)
 
 
-def whole_sets(data: Questions[Ratings]) -> list[dict[str, Any]]:
+def whole_sets(data: Questions[Ratings], prob: float) -> list[dict[str, Any]]:
     """For each set of tags, Krippendorff's alpha with the MASI distance."""
     if not data.sets:
         return []
-    return rows(measures.agreement(data, coefficients="masi").droplevel("coefficient").dropna())
+    table = measures.agreement(data, coefficients="masi", prob=prob)
+    return rows(table.droplevel("coefficient").dropna())
 
 
 def _grade(alpha: float) -> str:

@@ -10,6 +10,12 @@ from matplotlib.colors import to_hex
 
 from bayes_raters.base.plots.style import label_colours
 from bayes_raters.data.ratings import Ratings
+from bayes_raters.evaluation.splits import has_gold
+from bayes_raters.evaluation.wording import decimals
+
+MOST_LABELS = 12
+FEWEST_GOLD = 30
+"""With fewer rated items of known label than this, the report goes by the ratings alone."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,23 @@ def span(*values: Any) -> tuple[float, float]:
     every = np.concatenate([[0.0], *map(np.ravel, values)]).astype(float)
     low, high = every[np.isfinite(every)].min(), every[np.isfinite(every)].max()
     return float(low), float(high if high > low else low + 1)
+
+
+def number_form(data: Ratings, usual: int = 2) -> str:
+    """The format of a figure in the ratings' units."""
+    return f"z.{decimals(data.values, usual) if data.continuous else 2}f"
+
+
+def has_enough_gold(data: Ratings) -> bool:
+    """Whether raters can be judged against known labels or scores."""
+    return int(has_gold(data)[data.rated].sum()) >= FEWEST_GOLD
+
+
+def main_labels(data: Ratings) -> pd.Index:
+    """The labels to speak of: the positive one of two, or else it and the commonest."""
+    given = np.bincount(data.label, minlength=len(data.labels))
+    first = np.arange(len(given)) == data.positive_class
+    return data.labels[np.lexsort((-given, ~first))[: 1 if len(given) == 2 else MOST_LABELS]]
 
 
 def colours(data: Ratings) -> list[str]:

@@ -9,16 +9,27 @@ import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import Workbook
+from scipy.stats import binomtest
 
 import bayes_raters as br
 from bayes_raters.cli import main
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.predictions import Answer
-from bayes_raters.report import on_comparison, on_fit, on_raters, on_ratings
+from bayes_raters.report import (
+    on_comparison,
+    on_fit,
+    on_prevalence,
+    on_raters,
+    on_ratings,
+    on_readers,
+)
+from bayes_raters.report.analysis import Analysis
 from bayes_raters.report.outliers import Colleagues
 
 DATA = Path(__file__).parents[2] / "examples" / "data"
-SECTIONS = "design agreement comparison calibration raters items features sampler"
+SECTIONS = (
+    "prevalence accuracy agreement raters items design comparison calibration features sampler"
+)
 MARKUP = ["<script>document.title=1</script>", '"><img src=x>', "{{ 7*7 }} $\\x$", "医師\x07"]
 
 
@@ -128,10 +139,159 @@ def of_grades(judged, tmp_path_factory):
     return reported(data, tmp_path_factory.mktemp("grades"))
 
 
+@pytest.fixture(scope="module")
+def judging():
+    """People pass 70% of one system's answers and 50% of the other's, which judges all pass."""
+    rng, second = np.random.default_rng(0), np.arange(800) % 2
+    truth = rng.random(800) < 0.7 - 0.2 * second
+    people = {
+        n: np.where(np.arange(800) < 240, truth ^ (rng.random(800) < 0.03), None) for n in "abc"
+    }
+    judges = {"fair": truth, **{name: truth | second.astype(bool) for name in MARKUP[:3]}}
+    table = pd.DataFrame(people | judges).map({True: "pass", False: "fail"}.get)
+    items = pd.DataFrame({"item": range(800), "system": np.array(["old", MARKUP[0]])[second]})
+    raters = pd.DataFrame({"rater": list(table), "kind": ["Human"] * 3 + ["model"] * 4})
+    return br.Ratings.from_wide(table, items=items, raters=raters, rater_columns=list(table))
+
+
+@pytest.fixture(scope="module")
+def of_judges(judging, tmp_path_factory):
+    comparison = br.compare(judging, "rated_items", 2, models=["majority-vote"])
+    folder = tmp_path_factory.mktemp("judges")
+    return reported(judging, folder, comparison=comparison, by="system", prob=0.8)
+
+
+def test_with_people_among_the_raters_their_view_leads(of_judges, judging):
+    path, data = of_judges, judging
+    text = sections(path)
+    assert list(text)[:2] == ["prevalence", "judges"]
+    expected = br.estimate(data, list("abc"), prob=0.8).loc["pass"]
+    assert "{:.0%} ({:.0%} to {:.0%}) of the items".format(*expected[:3]) in text["prevalence"]
+    assert f"{MARKUP[0]} minus old judges alone: +" in text["prevalence"]
+    assert re.search(r"minus old judges alone: \S+ −", text["prevalence"])
+    assert "1 of 4 judges can stand in for a person: fair." in text["judges"]
+    assert "No rater stands out" in text["raters"] and "fair" not in text["raters"]
+    assert not any(markup in path.read_text("utf-8") for markup in MARKUP[:2])
+
+
+def test_every_interval_is_at_one_level(of_judges, judging, of_scores, from_workbook):
+    for path, level in (of_judges, "80"), (of_scores, "80"), (from_workbook, "90"):
+        assert set(re.findall(r"(\d+)% interval", path.read_text("utf-8"))) == {level}
+    people = judging.take(judging.rater < 3)
+    alpha = br.agreement(people, prob=0.8).loc["krippendorff_alpha_nominal"]
+    assert "{:.3f} to {:.3f}".format(*alpha[1:3]) in sections(of_judges)["agreement"]
+
+
+def answers(data, **settings):
+    given = {"comparison": None, "fit": None, "reference": None, "by": None, "n_jobs": None}
+    return Analysis(data, prob=0.9, **given | settings)
+
+
+def readers(sensitivities, specificities, gold=None, **tables):
+    """600 items, of which a fifth are cases, and readers who err independently."""
+    rng, truth = np.random.default_rng(0), np.arange(600) % 5 == 0
+    rates = np.where(truth[:, None], sensitivities, 1 - np.array(specificities))
+    said = pd.DataFrame(np.where(rng.random(rates.shape) < rates, "caries", "sound"))
+    if gold is not None:
+        known = pd.DataFrame({"item": range(600), "label": np.where(truth, "caries", "sound")})
+        tables["gold"] = known[gold(said)]
+    return br.Ratings.from_wide(said.add_prefix("r"), positive="caries", **tables), truth, said
+
+
+def test_prevalence_is_corrected_and_ignores_gold_that_was_picked():
+    def agreed_cases(said):
+        return (said == "caries").sum(axis=1) >= 4
+
+    for gold in None, agreed_cases:
+        data, _, _ = readers([0.9] * 5, [0.8] * 5, gold)
+        section = on_prevalence.prevalence(answers(data))
+        row = section.facts["tables"][0]["rows"][1]
+        assert (
+            row["name"] == "caries" and row["value_lower"] < 0.2 < row["value_upper"] < row["raw"]
+        )
+        assert section.finding.startswith("Corrected for raters' mistakes")
+
+
+def test_prevalence_is_given_by_site():
+    sites = pd.DataFrame({"item": range(600), "site": np.where(np.arange(600) % 5 < 2, "n", "s")})
+    data, _, _ = readers([0.9] * 5, [0.9] * 5, items=sites)
+    north, south = on_prevalence.prevalence(answers(data, by="site")).facts["tables"][1]["rows"]
+    assert abs(north["value"] - 0.5) < 0.05 and south["value"] < 0.05
+
+
+@pytest.mark.parametrize("gold", [None, lambda said: said.index >= 0])
+def test_sensitivity_is_about_the_positive_class_and_kinds_are_contrasted(gold):
+    kinds = pd.DataFrame({"rater": [f"r{n}" for n in range(6)], "rank": ["expert", "novice"] * 3})
+    data, truth, said = readers([0.9, 0.6] * 3, [0.95] * 6, gold, raters=kinds)
+    shown = pd.DataFrame(on_readers.accuracy(answers(data)).facts["labels"]["caries"])
+    counted = (said[truth] == "caries").mean(), (said[~truth] == "sound").mean()
+    found = shown[["sensitivity", "specificity"]].T
+    np.testing.assert_allclose(found, counted, atol=1e-9 if gold else 0.05)
+    if gold:
+        wilson = binomtest((said[0][truth] == "caries").sum(), 120).proportion_ci(0.9, "wilson")
+        np.testing.assert_allclose(
+            shown.loc[0, ["sensitivity_lower", "sensitivity_upper"]].tolist(), wilson
+        )
+    finding = on_readers.contrasts(answers(data)).finding
+    gap = re.search(r"sensitivity, expert minus novice, is \+([\d.]+)%", finding)
+    assert 22 < float(gap[1]) < 38 and "specificity" not in finding
+
+
+def test_kinds_of_rater_differ_in_severity_on_a_scale():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(50, 10, (60, 1)) + rng.normal([0, 0, 0, -6, -6, -6], 2, (60, 6))
+    raters = pd.DataFrame({"rater": range(6), "rank": ["junior"] * 3 + ["senior"] * 3})
+    options = {"raters": raters, "label_type": "continuous", "rater_columns": list(range(6))}
+    section = on_readers.contrasts(answers(br.Ratings.from_wide(pd.DataFrame(scores), **options)))
+    assert -7 < section.facts["tables"][0]["rows"][0]["difference"] < -5
+
+
+def test_two_schools_are_named_and_like_raters_have_none(tmp_path):
+    rng = np.random.default_rng(0)
+    views = (rng.random((400, 1)) < 0.5) ^ (rng.random((400, 2)) < 0.15)
+    data = br.Ratings.from_wide(views.repeat(3, axis=1) ^ (rng.random((400, 6)) < 0.05))
+    comparison = br.compare(data, folds=2, models=["majority-vote"])
+    text = sections(reported(data, tmp_path, comparison=comparison))["schools"]
+    assert "2 schools" in text and "0, 1 and 2" in text and "3, 4 and 5" in text
+    assert on_readers.schools(answers(readers([0.8] * 6, [0.8] * 6)[0])) is None
+
+
+def test_one_who_is_right_against_colleagues_is_not_called_the_worst():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=300)
+    shared = truth ^ (rng.random(300) < 0.35)
+    table = {n: shared ^ (rng.random(300) < 0.03) for n in "abcd"} | {"e": truth}
+    data = br.Ratings.from_wide(table, gold=pd.DataFrame({"item": range(300), "label": truth}))
+    assert "e" in marked(replace(data, gold=None)) and not marked(data)
+    assert on_raters.raters(data, br.DawidSkene().fit(data)).facts["shown"][-1]["name"] == "e"
+
+
+def test_gastros_readers_are_ranked_by_histology(shared):
+    data = br.read_ratings(shared / "gastro" / "ratings.csv", gold=shared / "gastro" / "gold.csv")
+    shown = on_raters.raters(data, br.DawidSkene().fit(data)).facts["shown"]
+    assert [row["name"] for row in shown[-2:]] == ["r6", "r2"]
+
+
+def test_only_a_report_or_an_empty_file_is_replaced(tmp_path, capsys):
+    ratings = Path(shutil.copy(DATA / "ratings.csv", tmp_path))
+    (page := tmp_path / "index.html").write_text("<!doctype html><p>Mine")
+    data = br.Ratings.from_wide({"ann": list("ynyn")})
+    for path in ratings, page:
+        before = path.read_bytes()
+        with pytest.raises(br.InputError, match="is not a report"):
+            br.write_report(data, path)
+        assert path.read_bytes() == before
+    assert main(["compare", str(ratings), "--report", str(page)]) == 1
+    assert not capsys.readouterr().out
+    (tmp_path / "report.html").touch()
+    for title in "First", "Second":
+        assert title in reported(data, tmp_path, title=title).read_text("utf-8")
+
+
 def test_scores_have_sections_of_their_own(of_scores):
     text = sections(of_scores)
     assert " ".join(text) == (
-        "design agreement comparison raters items features covariates drift sampler"
+        "prevalence covariates agreement raters items drift design comparison features sampler"
     )
     assert "ICC(2,k)" in text["agreement"] and "RMSE, 80% interval" in text["comparison"]
     assert "j0 Scores high" in text["raters"]
@@ -175,7 +335,7 @@ def browser():
 
 
 @pytest.mark.parametrize(
-    "report", ["from_workbook", "crowd", "marked_up", "of_scores", "of_grades"]
+    "report", ["from_workbook", "crowd", "marked_up", "of_scores", "of_grades", "of_judges"]
 )
 def test_a_browser_shows_it_whole_at_any_width_and_asks_for_nothing(browser, report, request):
     address, asked, errors = request.getfixturevalue(report).as_uri(), [], []
@@ -344,7 +504,7 @@ def test_a_question_that_the_design_cannot_answer_gets_a_reason(tmp_path, wide, 
 
 
 def test_results_from_other_ratings_are_refused_and_the_old_file_kept(tmp_path, study):
-    (tmp_path / "report.html").write_text("earlier")
+    earlier = reported(br.Ratings.from_wide({"ann": list("ynyn")}), tmp_path).read_bytes()
     other = study.take(np.arange(500))
     for options, words in [
         ({"fit": br.DawidSkene().fit(other)}, "other ratings"),
@@ -353,7 +513,7 @@ def test_results_from_other_ratings_are_refused_and_the_old_file_kept(tmp_path, 
     ]:
         with pytest.raises(br.InputError, match=words):
             reported(study, tmp_path, **options)
-    assert (tmp_path / "report.html").read_text() == "earlier"
+    assert (tmp_path / "report.html").read_bytes() == earlier
 
 
 def test_real_ratings_with_repeats_make_a_whole_report(shared, tmp_path):
