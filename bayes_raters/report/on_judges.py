@@ -26,9 +26,10 @@ def judges(sides: Sides | None, prob: float) -> Section | None:
         if data.ordered
         else f"agrees with the reference {own:{form}} of the time"
     )
-    name = f"The closest, {best.name}," if len(table) > 1 else best.name
-    finding = f"{_verdict(table)} {name} {closeness}"
+    name = f"The closest judge, {best.name}," if len(table) > 1 else f"The judge {best.name}"
+    finding = f"{name} {closeness}"
     finding += "." if pd.isna(theirs) else f", against {theirs:{form}} between two people."
+    finding += f" {_verdict(table)}"
     shown = table[:SHOWN]
     facts = {
         "shown": rows(shown),

@@ -119,14 +119,18 @@ def contrasts(of: Analysis) -> Section | None:
     every = pd.concat(tables, names=["attribute"])
     clear = every[every["difference_lower"] * every["difference_upper"] > 0]
     clear = clear.iloc[np.argsort(-clear["difference"].abs().to_numpy(), kind="stable")]
-    found = [
-        f"{quantity}, {contrast}{f' of {attribute}' * (contrast == 'per unit')}, is "
-        f"{gap:{form}} ({lower:{form}} to {upper:{form}})"
-        for (attribute, quantity, contrast), gap, lower, upper in clear.iloc[:2, :3].itertuples()
-    ]
-    finding = f"Raters show no clear difference in {in_words(quantities)} by {in_words(tables)}."
-    if found:
-        finding = f"Raters differ by {in_words(clear.index.unique(0))}: {'; '.join(found)}."
+    size = (lambda gap: f"{gap:{form[1:]}}") if scale else (lambda gap: f"{100 * gap:.1f}")
+    sentences = []
+    for (attribute, quantity, contrast), gap, *ends in clear.iloc[:2, :3].itertuples():
+        first, pair, second = contrast.partition(" minus ")
+        where = f"for “{first}” than for “{second}”" if pair else f"for each unit of {attribute}"
+        low, high = (size(end) for end in sorted(map(abs, ends)))
+        sentences.append(
+            f"{quantity.capitalize()} is {size(abs(gap))} {'points ' * (not scale)}"
+            f"({low} to {high}) {'higher' if gap > 0 else 'lower'} {where}."
+        )
+    none = f"Raters show no clear difference in {in_words(quantities)} by {in_words(tables)}."
+    finding = " ".join(sentences) or none
     drawn = [
         {"attribute": name, "rows": rows(own), "axis": span(own.iloc[:, :3])}
         for name, own in tables.items()

@@ -233,8 +233,8 @@ def test_sensitivity_is_about_the_positive_class_and_kinds_are_contrasted(gold):
             shown.loc[0, ["sensitivity_lower", "sensitivity_upper"]].tolist(), wilson
         )
     finding = on_readers.contrasts(answers(data)).finding
-    gap = re.search(r"sensitivity, expert minus novice, is \+([\d.]+)%", finding)
-    assert 22 < float(gap[1]) < 38 and "specificity" not in finding
+    gap = re.search(r"Sensitivity is ([\d.]+) points \(.*?\) higher for “expert”", finding)
+    assert 22 < float(gap[1]) < 38 and "Specificity" not in finding
 
 
 def test_kinds_of_rater_differ_in_severity_on_a_scale():
