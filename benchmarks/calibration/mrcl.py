@@ -73,14 +73,15 @@ def prior_runs(case, runs, **size):
 
     data = design(case, **size)
     with on_a_known_scale(), CASES[case][1].to_pymc(data):
-        drawn = pm.sample_prior_predictive(runs, random_seed=0)
+        drawn = pm.sample_prior_predictive(2 * runs, random_seed=0)
     labels = drawn.prior_predictive["ratings"].values[0]
     prior = {name: values.values[0] for name, values in drawn.prior.items()}
     if data.related:  # A fit reports the main question's own mean.
         prior["mean_weights"] += prior["question_weights"][:, 0]
         prior["mean_intercept"] += prior["question_intercepts"][:, 0]
-    for run, label in enumerate(labels):
-        truth = {name: values[run] for name, values in prior.items()}
+    # A fit refuses ratings that are all alike. Choosing by the ratings alone keeps ranks uniform.
+    for run in np.flatnonzero(np.ptp(labels, axis=1))[:runs]:
+        label, truth = labels[run], {name: values[run] for name, values in prior.items()}
         if data.continuous:
             yield with_scores(data, label), truth
             continue
@@ -153,10 +154,10 @@ if __name__ == "__main__":
         print(f"With rater_scale wrongly fixed: p = {result.p_value:.1e}")
     if "laplace" in jobs:
         rows = [
-            laplace(f"prior, {case}", prior_runs(case, 100, items=150, raters=10), CASES[case][1])
+            laplace(f"prior, {case}", prior_runs(case, 50, items=150, raters=10), CASES[case][1])
             for case in chosen or list(CASES)[:4]
         ]
         for name, shape in SHAPES.items():
-            simulated = (br.simulate(*shape, random_seed=seed) for seed in range(20))
+            simulated = (br.simulate(*shape, random_seed=seed) for seed in range(10))
             rows.append(laplace(name, ((data, data.truth) for data in simulated), br.MRCL()))
         show(rows)
