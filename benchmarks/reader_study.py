@@ -1,6 +1,8 @@
 """Whether a reader study's answers hold, on simulated studies that do not come from the model.
 
-python -m benchmarks.reader_study effects|contrasts|severity|plan|schools [RUNS] [sample]
+python -m benchmarks.reader_study TASK [RUNS] [sample]
+
+The tasks are effects, subgroups, contrasts, severity, plan and schools.
 """
 
 import sys
@@ -54,14 +56,13 @@ def scored(table, column, truth):
 
 def report(designs, one_run, runs):
     """Print the means over runs of what `one_run` scores, for each design."""
-    rows = []
     for design, settings in designs.items():
-        found = [one_run(np.random.default_rng(seed), **settings) for seed in range(runs)]
+        rows, found = [], [one_run(np.random.default_rng(seed), **settings) for seed in range(runs)]
         for answer in found[0]:
             means = np.mean([run[answer] for run in found], axis=0)
             figures = dict(zip(("coverage", "bias", "width"), means, strict=True))
             rows.append({"design": design, "answer": answer} | figures)
-    show(rows)
+        show(rows)
 
 
 def pooled_regression(labels, table):
@@ -77,31 +78,49 @@ def pooled_regression(labels, table):
     return pd.Series(ends, ["effect", "effect_lower", "effect_upper"])
 
 
-def effects(learn, runs):
-    """A log odds ratio of 1, directly and through imputed labels, and prevalence by site."""
+SURVEYS = {
+    "3 readers, 500 items": {"items": 500, "raters": 4, "each": 3, "accuracy": 0.8},
+    "6 readers, 150 items": {"items": 150, "raters": 6, "accuracy": 0.8},
+    "2 of 20, 1,000 items": {"items": 1000, "raters": 20, "each": 2, "accuracy": 0.85},
+    "shared errors": {"items": 500, "raters": 6, "accuracy": 0.8, "shared_sd": 0.6},
+}
 
-    def one_run(rng, items, raters, accuracy, **design):
-        rates = readers_of(rng, raters, [accuracy] * 2, [accuracy] * 2)
-        data = study(rng, items, *rates, effect=1.0, **design)
-        fit, blind = learn(br.DawidSkene(covariates=["x", "site"]), data), br.DawidSkene().fit(data)
-        table, found = data.item_table.table, fit.covariate_effects()
-        by_site = pd.Series(data.truth["chance"]).groupby(table["site"].to_numpy()).mean()
-        naive = rng.random((items, 50)) < blind.consensus_proba()[[1]].to_numpy()
+
+def survey(rng, items, raters, accuracy, **design):
+    """A study in which both covariates have a log odds ratio of 1."""
+    rates = readers_of(rng, raters, [accuracy] * 2, [accuracy] * 2)
+    return study(rng, items, *rates, effect=1.0, **design)
+
+
+def effects(learn, runs):
+    """Log odds ratios, directly and through imputed labels."""
+
+    def one_run(rng, **design):
+        fit = learn(br.DawidSkene(covariates=["x", "site"]), data := survey(rng, **design))
+        found, imputed = fit.covariate_effects(), fit.draw_labels(50)
         return {
             "number": scored(found.loc["x"], "effect", 1),
             "category": scored(found.loc["site=b"], "effect", 1),
-            "draw_labels": scored(pooled_regression(fit.draw_labels(50), table), "effect", 1),
-            "by": scored(blind.prevalence(by="site").xs(1, level=1), "prevalence", by_site),
+            "draw_labels": scored(pooled_regression(imputed, data.item_table.table), "effect", 1),
+        }
+
+    report(SURVEYS, one_run, runs)
+
+
+def subgroups(learn, runs):
+    """From a model without covariates: prevalence by site, and imputing from its probabilities."""
+
+    def one_run(rng, **design):
+        fit = learn(br.DawidSkene(), data := survey(rng, **design))
+        table = data.item_table.table
+        by_site = pd.Series(data.truth["chance"]).groupby(table["site"].to_numpy()).mean()
+        naive = rng.random((len(table), 50)) < fit.consensus_proba()[[1]].to_numpy()
+        return {
+            "by": scored(fit.prevalence(by="site").xs(1, level=1), "prevalence", by_site),
             "no covariates": scored(pooled_regression(pd.DataFrame(naive), table), "effect", 1),
         }
 
-    designs = {
-        "3 readers, 500 items": {"items": 500, "raters": 4, "each": 3, "accuracy": 0.8},
-        "6 readers, 150 items": {"items": 150, "raters": 6, "accuracy": 0.8},
-        "2 of 20, 1,000 items": {"items": 1000, "raters": 20, "each": 2, "accuracy": 0.85},
-        "shared errors": {"items": 500, "raters": 6, "accuracy": 0.8, "shared_sd": 0.6},
-    }
-    report(designs, one_run, runs)
+    report(SURVEYS, one_run, runs)
 
 
 PANELS = {
@@ -184,24 +203,27 @@ def in_schools(rng, items, raters, each=None, schools=2, split=0.2, accuracy=0.8
     return replace(data, label=1 * (seen[data.item, data.rater % schools] ^ wrong))
 
 
+def unlike(rng, items, raters, **design):
+    """Readers whose sensitivities and specificities differ widely."""
+    return study(rng, items, *readers_of(rng, raters, (0.8, 0.9), (0.8, 0.9), 0.8), **design)
+
+
+CROWDS = {
+    "like raters": (1, lambda rng: in_schools(rng, 500, 6, split=0)),
+    "3 of 30 like raters": (1, lambda rng: in_schools(rng, 1000, 30, 3, split=0)),
+    "unlike skills and biases": (1, lambda rng: unlike(rng, 1000, 8)),
+    "the same, shared errors": (1, lambda rng: unlike(rng, 1000, 8, shared_sd=0.8)),
+    "3 classes": (1, lambda rng: br.simulate_dawid_skene(1000, 8, random_seed=rng)),
+    "2 schools of 3": (2, lambda rng: in_schools(rng, 500, 6)),
+    "3 schools of 4": (3, lambda rng: in_schools(rng, 500, 12, schools=3)),
+    "5 of 20 in 2 schools": (2, lambda rng: in_schools(rng, 2000, 20, 5, split=0.3)),
+}
+
+
 def schools(learn, runs):
     """How often schools are found, and how often exactly the true ones."""
-
-    def unlike(rng, items, raters, **design):
-        return study(rng, items, *readers_of(rng, raters, (0.8, 0.9), (0.8, 0.9), 0.8), **design)
-
-    designs = {
-        "like raters": (1, lambda rng: in_schools(rng, 500, 6, split=0)),
-        "3 of 30 like raters": (1, lambda rng: in_schools(rng, 1000, 30, 3, split=0)),
-        "unlike skills and biases": (1, lambda rng: unlike(rng, 1000, 8)),
-        "the same, shared errors": (1, lambda rng: unlike(rng, 1000, 8, shared_sd=0.8)),
-        "3 classes": (1, lambda rng: br.simulate_dawid_skene(1000, 8, random_seed=rng)),
-        "2 schools of 3": (2, lambda rng: in_schools(rng, 500, 6)),
-        "3 schools of 4": (3, lambda rng: in_schools(rng, 500, 12, schools=3)),
-        "5 of 20 in 2 schools": (2, lambda rng: in_schools(rng, 2000, 20, 5, split=0.3)),
-    }
     rows = []
-    for design, (count, make) in designs.items():
+    for design, (count, make) in CROWDS.items():
         found = []
         for seed in range(runs):
             table = learn(br.DawidSkene(), make(np.random.default_rng(seed))).schools()
@@ -216,7 +238,7 @@ def schools(learn, runs):
         show(learn(br.DawidSkene(), blind).schools().join(data.rater_table).reset_index())
 
 
-def main(task, runs="200", how="fit"):
+def main(task, runs="100", how="fit"):
     def learn(model, data):
         return model.fit(data) if how == "fit" else model.sample(data, draws=500, random_seed=0)
 
