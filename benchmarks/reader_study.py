@@ -170,13 +170,16 @@ def severity(learn, runs):
     report({k: v for k, v in PANELS.items() if "shared_sd" not in v}, one_run, runs)
 
 
+SIZES = {"items": [200, 400], "raters_per_item": [2, 3, 5]}
+
+
 def plan(learn, runs):
     """`plan`'s widths over the mean widths of real studies, from the truth and from a pilot."""
     rates = {"sensitivity": [0.7, 0.8, 0.9, 0.75, 0.85], "specificity": [0.95, 0.85, 0.8, 0.9, 0.9]}
-    sizes, rng = {"items": [200, 400], "raters_per_item": [2, 3, 5]}, np.random.default_rng(1)
+    rng = np.random.default_rng(1)
     plans = {
-        "stated": br.plan(prevalence=0.3, **rates, **sizes),
-        "pilot": br.plan(br.DawidSkene().fit(study(rng, 500, **rates)), **sizes),
+        "stated": br.plan(prevalence=0.3, **rates, **SIZES),
+        "pilot": br.plan(br.DawidSkene().fit(study(rng, 500, **rates)), **SIZES),
     }
     rows = []
     for items, each in plans["stated"].index:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from bayes_raters.base.nuts.algebra import log
 from bayes_raters.base.resources import one_blas_thread, require_memory
 from bayes_raters.common.arrays import Floats
-from bayes_raters.dawid_skene.density import place
+from bayes_raters.dawid_skene.density import Problem, log_density, place
 from bayes_raters.dawid_skene.priors import SCALES
 from bayes_raters.dawid_skene.results.parameters import name_values
 from bayes_raters.dawid_skene.search import Search
@@ -19,14 +19,16 @@ RANK = 300
 DRAWS, VALUES = 2000, 10_000_000
 """A large fit has fewer draws, of about so many values in all, but at least a twentieth of them."""
 NUDGE = 1e-5
+PROBES = 24
+"""The draws from which the skew of the posterior is estimated."""
 _SHARES = "prevalence", "base", "confusion", "clear_confusion", "typical_confusion"
 
 
 def approximate(search: Search, centre: Mapping[str, Floats] | None = None) -> dict[str, Floats]:
     """The named variables, draws first. Shares are normal in their logs, and the rest as they are.
 
-    Draws come in antithetic pairs about the mode or, if that is another estimate, about `centre`.
-    Their spread is then that estimate's root mean squared error.
+    Draws come in antithetic pairs about the posterior's mean, or about another estimate's
+    `centre`. Their spread is then that estimate's root mean squared error.
     """
     posterior, values, rng = search.posterior, search.values, np.random.default_rng(0)
     problem = posterior.problem(values, posterior.observed_information(values))
@@ -52,9 +54,12 @@ def approximate(search: Search, centre: Mapping[str, Floats] | None = None) -> d
         else:  # Off the axes, the observed information has standardised the position.
             steps, weights = rng.standard_normal((min(pairs, RANK), size)), np.eye(min(pairs, RANK))
             steps += steps @ axes.T * (spread - 1) @ axes
-        mode, moved = named(search.position), [named(NUDGE * step) for step in steps]
+        pull = axes @ mean_gradient(problem, weights[:PROBES] @ steps)
+        # A Newton step towards the mean, which lies within √3 standard deviations of any mode.
+        shift = spread * np.clip(spread * pull, -np.sqrt(3), np.sqrt(3)) @ axes
+        mean, moved = named(shift), [named(shift + NUDGE * step) for step in steps]
         draws = {}
-        for name, value in mode.items():
+        for name, value in mean.items():
             slopes = (np.array([each.pop(name) for each in moved]) - value) / NUDGE
             middle = log(centre[name]) if centre else value
             gaps = np.tensordot(weights, slopes, 1) + (value - middle)
@@ -63,6 +68,17 @@ def approximate(search: Search, centre: Mapping[str, Floats] | None = None) -> d
     if "shared_error" in draws:
         draws["shared_error"] = draws["shared_error"].clip(0)
     return draws
+
+
+def mean_gradient(problem: Problem, draws: Floats) -> Floats:
+    """The log posterior's gradient, averaged to second order over draws around the origin.
+
+    It is 0 at the mean of the best normal approximation. At the mode it is not, and effects there
+    are several percent too small.
+    """
+    step, here = 0.3, log_density(0 * draws[0], problem)[1]
+    around = [log_density(step * point, problem)[1] for point in (*draws, *-draws)]
+    return here + (np.mean(around, axis=0) - here) / step**2
 
 
 def lanczos(
