@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.common.arrays import Bools, Floats, Ints
-from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.errors import InputError, counted, listing, option
 
 MOST_KINDS = 30
 """Every pair of kinds is compared, so an attribute with more is taken for names or free text."""
@@ -47,7 +47,7 @@ class Contrasts(NamedTuple):
         number = column.dtype.kind in "biuf"
         if len(levels) < 2 or (len(levels) > MOST_KINDS and not number):
             raise InputError(
-                f"The attribute {attribute!r} has {len(levels):,} different values among the "
+                f"The attribute {attribute!r} has {counted(len(levels), 'value')} among the "
                 f"raters with estimates. Give one that has from 2 to {MOST_KINDS}, or a number."
             )
         known = kind >= 0

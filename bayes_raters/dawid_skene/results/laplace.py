@@ -17,7 +17,7 @@ from bayes_raters.dawid_skene.search import Search
 RANK = 300
 """The Hessian is exact in this many directions, and so in all of them for most studies."""
 DRAWS, VALUES = 2000, 10_000_000
-"""A large fit has fewer draws, of about so many values in all, but at least a twentieth of them."""
+"""A large fit has down to a twentieth of the draws and directions, to hold about so many values."""
 NUDGE = 1e-5
 PROBES = 24
 """The draws from which the skew of the posterior is estimated."""
@@ -34,8 +34,9 @@ def approximate(search: Search, centre: Mapping[str, Floats] | None = None) -> d
     problem = posterior.problem(values, posterior.observed_information(values))
     search = replace(search, problem=problem, position=0 * search.position)
     size, pairs = len(search.position), int(np.clip(VALUES // len(values), DRAWS // 20, DRAWS)) // 2
+    rank = min(size, int(np.clip(VALUES // size, RANK // 20, RANK)))
     require_memory(
-        16 * len(values) * (RANK + 4 * pairs),
+        16 * len(values) * (rank + 4 * pairs),
         f"Intervals for {size:,} parameters",
         "Merge rare labels, or leave out raters with few ratings.",
     )
@@ -47,9 +48,11 @@ def approximate(search: Search, centre: Mapping[str, Floats] | None = None) -> d
 
     with one_blas_thread():
         here = search.loss(search.position)[1]
-        curvature, axes = lanczos(lambda v: (search.loss(NUDGE * v)[1] - here) / NUDGE, size, rng)
+        curvature, axes = lanczos(
+            lambda v: (search.loss(NUDGE * v)[1] - here) / NUDGE, size, rank, rng
+        )
         spread = 1 / np.sqrt(np.abs(curvature).clip(1e-4))
-        if size <= RANK:  # The map is linear, so a step along each axis gives every draw.
+        if size == rank:  # The map is linear, so a step along each axis gives every draw.
             steps, weights = spread[:, None] * axes, rng.standard_normal((pairs, size))
         else:  # Off the axes, the observed information has standardised the position.
             steps, weights = rng.standard_normal((min(pairs, RANK), size)), np.eye(min(pairs, RANK))
@@ -82,13 +85,13 @@ def mean_gradient(problem: Problem, draws: Floats) -> Floats:
 
 
 def lanczos(
-    times: Callable[[Floats], Floats], size: int, rng: np.random.Generator
+    times: Callable[[Floats], Floats], size: int, rank: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Up to `RANK` eigenvalues of a symmetric map, and their axes. The extreme ones settle first.
+    """So many eigenvalues of a symmetric map, and their axes. The extreme ones settle first.
 
     The axes are rows. This is Lanczos's method with full reorthogonalisation.
     """
-    basis, images = np.zeros((2, min(size, RANK), size))
+    basis, images = np.zeros((2, rank, size))
     for step in range(len(basis)):
         # A little noise restarts the sequence where it has spanned an invariant subspace.
         vector = images[step - 1] + 1e-8 * rng.standard_normal(size)
