@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from bayes_raters.cli import analyses, fitting, studies
+from bayes_raters.cli import analyses, fitting, project, studies
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Analyse": [analyses.compare, fitting.consensus, analyses.agreement],
+    "Run a project": project.COMMANDS,
     "Fit and reuse a model": [fitting.fit, fitting.sample, fitting.predict, fitting.score],
     "Run a study": [studies.mrcl_study, studies.sparse_labelling, studies.weighted_vote_study],
 }
