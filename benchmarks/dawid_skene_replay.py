@@ -4,6 +4,8 @@ Both arms start from one random rating an item, which counts towards their total
 a quarter of a rating per item and refits. Curves are means over the repeats.
 """
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -15,14 +17,14 @@ BUDGETS = (3, 5, 10)
 STEP = 0.25
 
 
-def replay(data, seed, planned):
+def replay(model, data, seed, planned):
     """The accuracy after each round."""
     queue = dealt(data, seed)
     pairs = pd.MultiIndex.from_arrays([data.items[data.item], data.raters[data.rater]])
     known = np.isin(np.arange(len(data)), queue[: len(data.items)])
     batch, accuracy = int(STEP * len(data.items)), []
     while known.sum() <= max(BUDGETS) * len(data.items):
-        fit = br.DawidSkene().fit(data.take(known))
+        fit = model.fit(data.take(known))
         accuracy.append((fit.consensus() == data.labels[data.gold]).mean())
         if planned:
             asked = fit.next_ratings(batch, among=pairs[~known].to_frame(index=False))
@@ -34,10 +36,10 @@ def replay(data, seed, planned):
 
 def main():
     rows = []
-    for name, repeats in REPEATS.items():
+    for model, (name, repeats) in product((br.Ensemble(), br.DawidSkene()), REPEATS.items()):
         data = real(f"truth/{name}")
         at_random, planned = (
-            np.mean([replay(data, seed, arm) for seed in range(repeats)], axis=0)
+            np.mean([replay(model, data, seed, arm) for seed in range(repeats)], axis=0)
             for arm in (False, True)
         )
         for budget in BUDGETS:
@@ -46,6 +48,7 @@ def main():
             needed = 1 + STEP * reached[0] if len(reached) else np.nan
             rows.append(
                 {
+                    "model": model.name,
                     "set": name,
                     "ratings an item": budget,
                     "random accuracy": at_random[last],

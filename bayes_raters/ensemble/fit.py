@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 
 SMOOTHING = 0.5
 """The ratings, spread evenly over the labels, that the vote adds to every item."""
+DECISIVE = 5, 10
+"""As the lead of Dawid-Skene's class grows from one to the other, it takes all the weight.
+
+The other members guard against its weighing raters wrongly, which cannot explain such a lead. They
+estimate what raters will say, so would hold every probability down to the raters' own agreement.
+"""
 
 
 class EnsembleFit(Labelling):
@@ -47,7 +53,8 @@ class EnsembleFit(Labelling):
         """That member, for prevalence and confusion matrices. None if it could not be fitted."""
         if not self.posterior:
             return None
-        return DawidSkeneFit(DawidSkene(), self.data, self.posterior, self.state)
+        model = DawidSkene(**self.state.get("dawid_skene", {}))
+        return DawidSkeneFit(model, self.data, self.posterior, self.state)
 
     @cached_property
     def mrcl(self) -> MRCLFit | None:
@@ -74,6 +81,12 @@ class EnsembleFit(Labelling):
     def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """Dawid-Skene's table of raters or, if it could not be fitted, the vote's."""
         return (self.dawid_skene or MajorityVote().fit(self.data)).raters(prob)
+
+    def track_record(
+        self, periods: int | str | None = None, prob: float = INTERVAL
+    ) -> pd.DataFrame:
+        """Dawid-Skene's track record of the raters or, if it could not be fitted, the vote's."""
+        return Labelling.track_record(self.dawid_skene or self, periods, prob)
 
     def predict_proba(self, items: Any) -> pd.DataFrame:
         """The probability of each label for unrated items, from their features alone."""
@@ -118,36 +131,36 @@ class EnsembleFit(Labelling):
         return super()._new_study(new, prior)
 
     def _infer(self, study: Study) -> Labels:
-        states, proba = self._of_classes(study)
-        if self.mrcl is None:
-            return Labels(states, proba)
-        data = (
-            study.data
-            if self.data.has_rater_ids
-            else replace(study.data, rater=0 * study.data.rater)
-        )
-        verdicts = self._with_classifier(self.mrcl.verdicts_given(data, study.weight), study)
+        others, weight = self._vote(study), self.state["weight"]
+        if self.mrcl is not None:
+            vote = (1 - graded.WEIGHT) * (1 - weight) * others
+            weight *= 1 - graded.WEIGHT
+            others = (vote + graded.WEIGHT * self._verdicts(self.mrcl, study)) / (1 - weight)
+        if (member := self.dawid_skene) is None:
+            return Labels(others[:, None].copy(), others)
+        states, proba = member._labels if study is self._study else member._infer(study)
+        weight = np.interp(self._lead(study, states.sum(axis=1)), DECISIVE, (weight, 1))
         levels = (states + 1e-300) / (states + 1e-300).sum(axis=1, keepdims=True)
-        own, rest = graded.WEIGHT * verdicts, 1 - graded.WEIGHT
-        return Labels(rest * states + own[:, None] * levels, rest * proba + own)
+        rest = (1 - weight) * others
+        return Labels(weight[:, None] * states + rest[:, None] * levels, weight * proba + rest)
+
+    def _vote(self, study: Study) -> Floats:
+        vote = study.votes + SMOOTHING / len(self.data.labels)
+        if self.state.get("median"):  # That of a bootstrap sample of the item's witnesses.
+            witnesses = study.votes.sum(axis=1).clip(1)
+            vote = median_probability(vote.T / vote.sum(axis=1), witnesses).T
+        return self._with_classifier(vote, study)
+
+    def _verdicts(self, mrcl: MRCLFit, study: Study) -> Floats:
+        data = study.data
+        data = data if self.data.has_rater_ids else replace(data, rater=0 * data.rater)
+        return self._with_classifier(mrcl.verdicts_given(data, study.weight), study)
 
     def _with_classifier(self, proba: Floats, study: Study) -> Floats:
         if study.log_prior is not None:
             # A panel's verdict understates the ratings, so the classifier is held back as well.
             proba = proba * np.exp(study.log_prior[study.data.rated] / 2)
         return proba / proba.sum(axis=1, keepdims=True)
-
-    def _of_classes(self, study: Study) -> Labels:
-        vote = study.votes + SMOOTHING / len(self.data.labels)
-        if self.state.get("median"):  # That of a bootstrap sample of the item's witnesses.
-            vote = median_probability(vote.T / vote.sum(axis=1), study.votes.sum(axis=1)).T
-        vote = self._with_classifier(vote, study)
-        if (member := self.dawid_skene) is None:
-            return Labels(vote[:, None].copy(), vote)
-        states, proba = member._labels if study is self._study else member._infer(study)
-        levels = (states + 1e-300) / (states + 1e-300).sum(axis=1, keepdims=True)
-        weight, rest = self.state["weight"], (1 - self.state["weight"]) * vote
-        return Labels(weight * states + rest[:, None] * levels, weight * proba + rest)
 
     def _responses(self) -> tuple[Floats, Floats, Floats]:
         """Without Dawid-Skene, a rater is as good as the smoothed vote takes one rating to be."""
