@@ -97,9 +97,11 @@ class Coordinates(NamedTuple):
 
     It standardises the values, and changes nothing in the posterior. A value that is not `free`
     stays at its mean: a hyperparameter at ``hint / information``, and any other at its prior's.
+    Of the errors, only the free `cells` have entries here, so `free` counts only those.
     """
 
     free: Index
+    cells: Index
     information: Vector
     hint: Vector
 
@@ -172,23 +174,26 @@ def expected_errors(values: Vector, prior: Prior, at: Layout) -> Vector:
     lean = prior.basis @ values[at.lean].reshape(classes - 1, raters)
     mean = values[at.shared].reshape(classes, 1, classes) - flip(lean)
     mean += lean.reshape(classes, raters, 1)
+    mean *= prior.wrong
     skill = values[at.skill] + values[SENIORITY] * prior.called_in
-    return (mean * prior.wrong - skill.reshape(raters, 1) * prior.distance).ravel()
+    mean -= skill.reshape(raters, 1) * prior.distance
+    return mean.ravel()
 
 
 def place(position: Vector, problem: Problem) -> tuple[Vector, Generation, Generation]:
     """The values at a position, with their last two generations."""
-    _, prior, at, (free, information, hint) = problem
-    z, values = np.zeros(len(hint)), np.empty(len(hint))
+    _, prior, at, (free, cells, information, hint) = problem
+    z, values = np.zeros(len(hint)), np.empty(at.errors.stop)
     z[free] = position
-    values[at.hyper] = (hint + z * np.sqrt(information))[at.hyper] / information[at.hyper]
+    values[at.hyper] = hint[at.hyper] / information[at.hyper]
+    values[at.hyper] += z[at.hyper] / np.sqrt(information[at.hyper])
     mean, precision = values[prior.parent], np.exp(-2 * values[at.hyper])[prior.scale]
     random = descend(z[at.random], mean, precision, information[at.random], hint[at.random])
     values[at.random] = random.value
-    mean = expected_errors(values, prior, at)
-    precision = np.full(len(mean), np.exp(-2 * values[QUIRK]))
+    values[at.errors] = expected_errors(values, prior, at)
+    mean, precision = values[cells], np.full(len(cells), np.exp(-2 * values[QUIRK]))
     errors = descend(z[at.errors], mean, precision, information[at.errors], hint[at.errors])
-    values[at.errors] = errors.value
+    values[cells] = errors.value
     return values, random, errors
 
 
@@ -233,6 +238,13 @@ def through_shared_error(on_error: float, values: Vector, classes: int, gradient
     gradient[MEAN_SKILL] += on_error * hardness * (1 - right) / (1 / (TOSS_UP * right) - 1)
 
 
+def through_softmax(on_plain: Table, plain: Table, wrong: Table) -> Vector:
+    """A gradient in the errors, from one in log C, which is overwritten."""
+    on_plain -= total(on_plain) * plain
+    on_plain *= wrong
+    return on_plain.ravel()
+
+
 def forward(values: Vector, patterns: Patterns, prior: Prior, at: Layout) -> Forward:
     """From the values to what they say of each pattern."""
     errors = values[at.errors].reshape(prior.wrong.shape)
@@ -268,7 +280,7 @@ def log_likelihood(values: Vector, problem: Problem, now: Forward) -> tuple[floa
 
     gradient = through_logits(items - shares * patterns.count, problem)
     gradient[at.intercept] += (on_base - on_base.sum() * prevalence) @ prior.basis
-    gradient[at.errors] = ((on_plain - total(on_plain) * plain) * prior.wrong).ravel()
+    gradient[at.errors] = through_softmax(on_plain, plain, prior.wrong)
     through_shared_error(on_shared_error, values, classes, gradient)
     return value, gradient
 
@@ -280,13 +292,13 @@ def add_priors(
 
     Each generation passes its gradient up to the one above, so `gradient` is overwritten.
     """
-    _, prior, at, (free, information, _) = problem
+    _, prior, at, (free, cells, information, _) = problem
     classes, raters, _ = prior.wrong.shape
-    value, on_z, on_mean, on_scale = ascend(errors, gradient[at.errors])
-    gradient[at.errors] = on_z
+    value, on_quirks, on_mean, on_scale = ascend(errors, gradient[cells])
+    gradient[cells] = on_mean
     gradient[QUIRK] += np.sum(on_scale)
 
-    on_errors = on_mean.reshape(prior.wrong.shape) * prior.wrong
+    on_errors = gradient[at.errors].reshape(prior.wrong.shape)
     by_label = (on_errors.reshape(-1, classes) @ np.ones(classes)).reshape(classes, raters)
     for label in range(classes):
         first = at.shared.start + label * classes
@@ -313,7 +325,7 @@ def add_priors(
     gradient[at.log_scales] += 1
     gradient[HARDNESS] += 1 - 2 * hardness
     gradient[at.hyper] /= np.sqrt(information[at.hyper])
-    return value, gradient[free]
+    return value, np.concatenate((gradient[: at.errors.start], on_quirks))[free]
 
 
 def log_density(position: Vector, problem: Problem) -> tuple[float, Vector]:

@@ -96,13 +96,18 @@ def respond(log_plain: Table, wrong: Table, shared_error: float, hard_share: flo
         return independent(log_plain)
     plain, rise = np.exp(log_plain), np.expm1(shared_error)
     miss = total(plain * wrong)
-    pull = rise / np.sqrt(classes - 1) * miss
-    easy = log_plain + shared_error * (1 - wrong) - np.log1p(rise * (1 - miss))
+    pull, lures = rise / np.sqrt(classes - 1) * miss, plain[:, -1] * wrong[:, -1] / miss[-1]
+    logs = np.empty((classes, raters, 3, classes))
+    logs[:, :, 0] = log_plain
+    logs[:, :, 1] = log_plain - np.log1p(rise * (1 - miss))
+    logs[:, :, 2] = log_plain - np.log1p(pull)
+    boost = np.log1p(pull / plain)
+    for own in range(classes):
+        logs[own, :, 1, own] += shared_error
+        boost[own, :, own] = 0
+    answers = classes * raters
     return Responses(
-        level_shares(hard_share),
-        np.concatenate((log_plain, easy, log_plain - np.log1p(pull)), 2).reshape(-1, 3 * classes),
-        (np.log1p(pull / plain) * wrong).reshape(classes * raters, classes),
-        plain[:, -1] * wrong[:, -1] / miss[-1],
+        level_shares(hard_share), logs.reshape(answers, -1), boost.reshape(answers, -1), lures
     )
 
 
@@ -147,14 +152,19 @@ def differentiate(
     each *= found.lured * (found.lured < np.exp(MOST_LURED - 1e-6))
     on_boost = transposed_times(patterns.cells, each).reshape(wrong.shape)
 
-    easy, hard = counts[:, :, classes:-classes].copy(), counts[:, :, -classes:].copy()
-    rise, miss, spread = np.expm1(shared_error), total(plain * wrong), np.sqrt(classes - 1)
+    by_level, mistakes = total(counts), plain * wrong
+    easy, hard = by_level[:, classes:-classes], by_level[:, -classes:]
+    rise, miss, spread = np.expm1(shared_error), total(mistakes), np.sqrt(classes - 1)
     pull = rise / spread * miss
     followed = on_boost * wrong / (plain + pull)
-    on_pull = (total(followed) - total(hard) / (1 + pull)) / spread
-    on_easy = total(easy) / (1 + rise * (1 - miss))
-    on_plain = counts[:, :, :classes].copy() + easy + hard - followed * pull
-    on_plain += rise * (on_pull + on_easy) * plain * wrong
+    on_pull = (total(followed) - hard / (1 + pull)) / spread
+    on_easy = easy / (1 + rise * (1 - miss))
+    on_plain = mistakes * (rise * (on_pull + on_easy))
+    on_plain -= followed * pull
+    for level in range(3):
+        on_plain += counts[:, :, level * classes : (level + 1) * classes]
     on_plain[:, -1] += on_lures - total(on_lures) * lures
-    on_rise = np.sum(on_pull * miss - on_easy * (1 - miss))
-    return items, on_plain, np.sum(easy * (1 - wrong)) + (1 + rise) * on_rise
+    on_error = (1 + rise) * np.sum(on_pull * miss - on_easy * (1 - miss))
+    for own in range(classes):
+        on_error += np.sum(counts[own, :, classes + own])
+    return items, on_plain, on_error

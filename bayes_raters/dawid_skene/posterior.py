@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from bayes_raters.base.nuts.algebra import softmax
 from bayes_raters.base.panels import called_in, indicators
 from bayes_raters.base.workflow.distributions import Distribution, Kernel
-from bayes_raters.common.arrays import Bools, Floats
+from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.dawid_skene import density as d
 from bayes_raters.dawid_skene import priors
 from bayes_raters.dawid_skene.density import Coordinates, Layout, Prior, Problem
@@ -24,6 +24,8 @@ from bayes_raters.dawid_skene.inputs.study import Study
 
 FLAT = 1e4
 """A scale at which a normal prior says nothing."""
+QUIRKS = 20_000, 4, 0.01
+"""A search has this many quirks, so many more for each rating, and any that could be this large."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +62,11 @@ class Posterior:
         at = Layout._make(
             [*map(slice, ends, ends[1:]), slice(0, ends[3]), slice(ends[3], ends[-2])]
         )
-        distance = priors.distances(classes, data.ordered)[:, None].repeat(raters, axis=1)
-        wrong, real = np.sign(distance), np.arange(raters) < raters - 1
+        steps, real = (
+            priors.distances(classes, data.ordered)[:, None],
+            np.arange(raters) < raters - 1,
+        )
+        distance, wrong = (np.broadcast_to(each, answers.shape) for each in (steps, np.sign(steps)))
 
         by_kind = np.arange(d.FIRST_PREDICTOR, at.log_scales.stop)
         parent, scale = np.full(at.random.stop, d.ZERO), np.zeros(at.random.stop, np.int64)
@@ -71,7 +76,7 @@ class Posterior:
         scale[at.effects] = np.repeat(by_kind, kinds).repeat(classes - 1)
 
         free, fixed = np.full(ends[-1], pooled), np.zeros(at.hyper.stop)
-        free[at.intercept], free[at.errors] = True, (wrong * real[:, None]).ravel()
+        free[at.intercept], free[at.errors] = True, ((steps > 0) & real[:, None]).ravel()
         free[at.shared] &= wrong[:, 0].ravel() > 0
         free[at.skill] &= real
         free[at.lean] &= np.tile(real, classes - 1)
@@ -125,24 +130,50 @@ class Posterior:
         worth = csr_array(answers * np.where(lone & (classes > 2), 0.5, 1)[:, None])
         return worth @ indicators(np.tile(np.arange(raters), classes), raters)
 
+    @cached_property
+    def listed(self) -> Ints:
+        """The values that `Coordinates` has entries for: all but the errors that are not free."""
+        errors = self.at.errors
+        return np.r_[: errors.start, errors.start + np.flatnonzero(self.free[errors])]
+
     def problem(self, values: Floats, information: Floats) -> Problem:
         """The density, in coordinates that have these values at the origin."""
         prior, at = self.prior, self.at
-        information = information * self.free
-        information[at.hyper] += ~self.free[at.hyper]
-        mean, precision = np.zeros((2, len(values)))
-        mean[at.random], mean[at.errors] = (
-            values[prior.parent],
-            d.expected_errors(values, prior, at),
-        )
+        listed = self.listed
+        free, mean, precision = self.free[listed], *np.zeros((2, len(listed)))
+        information = information[listed] * free
+        information[at.hyper] += ~free[at.hyper]
+        mean[at.random] = values[prior.parent]
+        mean[at.errors] = d.expected_errors(values, prior, at)[self.free[at.errors]]
         precision[at.random] = np.exp(-2 * values[prior.scale])
         precision[at.errors] = np.exp(-2 * values[d.QUIRK])
-        hint = information * values + precision * (values - mean) * self.free
-        coordinates = Coordinates(np.flatnonzero(self.free), information, hint)
+        hint = information * values[listed] + precision * (values[listed] - mean) * free
+        coordinates = Coordinates(np.flatnonzero(free), listed[at.errors], information, hint)
         return Problem(self.patterns, prior, at, coordinates)
 
-    def information(self, values: Floats, cells: Floats, items: float) -> Floats:
-        """Each value's Fisher information, from that of the errors and of an item's log odds."""
+    def thinned(self, starts: list[Floats]) -> Posterior:
+        """The same without the quirks that nothing moves, where they far outnumber the ratings.
+
+        A quirk is about its variance times its cell's answers, seen less expected. With many labels
+        nearly every cell has none seen and a tiny fraction of one expected.
+        """
+        prior, errors = self.prior, self.at.errors
+        most = QUIRKS[0] + QUIRKS[1] * self.patterns.answers.nnz
+        if np.count_nonzero(self.free[errors]) <= most:
+            return self
+        values, proba = self.guess(starts[0]), np.max(starts, axis=0)
+        answers = tally(self.patterns, proba) + prior.answers
+        answers += answers.sum(axis=0) * softmax(values[errors].reshape(answers.shape))[0]
+        size = answers.ravel() * self.free[errors]
+        least = min(np.partition(size, -most)[-most], QUIRKS[2] * np.exp(-2 * values[d.QUIRK]))
+        return replace(self, free=np.r_[self.free[: errors.start], size > least])
+
+    def information(self, values: Floats, cells: Floats, items: float, far: bool = False) -> Floats:
+        """Each value's Fisher information, from that of the errors and of an item's log odds.
+
+        `far` from the mode, a scale gets the curvature that it has if its effects are all near 0.
+        Fisher's is then far too small, and the scale of a million quirks would be thrown to e⁻²⁰.
+        """
         prior, at, patterns = self.prior, self.at, self.patterns
         classes, scales = len(cells), np.exp(values[: at.hyper.stop])
         found, passed = np.zeros(len(values)), cells / (1 + scales[d.QUIRK] ** 2 * cells)
@@ -154,8 +185,9 @@ class Posterior:
         below, variance = found[at.random], scales[prior.scale] ** 2
         passed = below / (1 + variance * below)
         found[at.hyper] = 1 + np.bincount(prior.parent, passed, at.hyper.stop)
-        found[at.hyper] += 2 * np.bincount(prior.scale, (variance * passed) ** 2, at.hyper.stop)
-        found[d.QUIRK] += 2 * np.sum((1 - 1 / (1 + scales[d.QUIRK] ** 2 * cells)) ** 2)
+        power, informed = 1 if far else 2, 1 - 1 / (1 + scales[d.QUIRK] ** 2 * cells)
+        found[at.hyper] += 2 * np.bincount(prior.scale, (variance * passed) ** power, at.hyper.stop)
+        found[d.QUIRK] += 2 * np.sum(informed**power)
         found[at.intercept] += items * patterns.count.sum()
         found[d.PRIOR_WEIGHT] += items * patterns.count @ (patterns.log_prior**2).sum(axis=0)
         found[d.SENIORITY] += (
@@ -163,6 +195,17 @@ class Posterior:
         )
         found[d.HARDNESS] += 0.01 * cells.sum()
         return found
+
+    def complete_information(
+        self, values: Floats, seen: Floats, share: float = 1, far: bool = False
+    ) -> Floats:
+        """A `share` of the `information` if classes were known. `seen` is rater × class."""
+        prior, at = self.prior, self.at
+        plain = softmax(values[at.errors].reshape(prior.wrong.shape))[0]
+        prevalence = np.exp(d.log_prevalence(values, prior, at))
+        items = prevalence @ (1 - prevalence) / (len(prevalence) - 1)
+        cells = share * seen * plain * (1 - plain) * prior.wrong
+        return self.information(values, cells, share * items, far)
 
     def observed_information(self, values: Floats) -> Floats:
         """`information` with each item's class unknown, as sums of squared scores."""
@@ -193,7 +236,7 @@ class Posterior:
         prior, at, patterns = self.prior, self.at, self.patterns
         classes, answers = len(proba), tally(patterns, proba) + prior.answers
         prevalence = normalise(proba @ patterns.count + prior.items)
-        typical = normalise(answers.sum(axis=1) + 1 + np.eye(classes))
+        typical = normalise(answers.sum(axis=1) + 1 + (classes - 1) * np.eye(classes))
         plain = 0.9 * normalise(answers + 2 * classes * typical[:, None])
         logs = np.log(plain + 0.1 * prevalence[:, None, None])
         errors = logs - np.einsum("knk->nk", logs)
@@ -214,9 +257,13 @@ class Posterior:
             effects[own] = np.log(found / expected).T
         values[at.intercept] = (base + prior.centre @ effects) @ prior.basis
         values[at.effects] = (effects @ prior.basis).ravel()
-        values[at.errors] = errors.ravel()
         values *= self.free
         values[at.hyper] += self.fixed
         values[at.random] += values[prior.parent] * ~self.free[at.random]
-        values[at.errors] += d.expected_errors(values, prior, at) * ~self.free[at.errors]
+        # Each quirk is shrunk as its prior would shrink it, or their sum would swamp the search.
+        mean = d.expected_errors(values, prior, at)
+        ratio = (answers.sum(axis=0) * plain * (1 - plain)).ravel() * np.exp(2 * values[d.QUIRK])
+        values[at.errors] = mean + (errors.ravel() - mean) * self.free[at.errors] * ratio / (
+            1 + ratio
+        )
         return values

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import logit
 
-from bayes_raters.base.nuts.algebra import flip, softmax
+from bayes_raters.base.nuts.algebra import flip
 from bayes_raters.base.nuts.diagnostics import ConvergenceWarning
 from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.common.arrays import Floats
@@ -21,7 +21,8 @@ from bayes_raters.dawid_skene.inputs.patterns import starts, tally
 from bayes_raters.dawid_skene.inputs.study import Study
 from bayes_raters.dawid_skene.posterior import Posterior
 
-MAX_STEPS = 2000
+APPROACH, MAX_STEPS = 10, 2000
+"""After a few cautious steps, the search starts again in coordinates that suit where it is."""
 TOLERANCE, LARGE = 2e-6, 20_000
 """On this many ratings, the search stops at a step that gains under this share of the objective.
 
@@ -38,7 +39,9 @@ def best_search(posterior: Posterior, study: Study) -> Search:
     agreement has some cause besides the class. Anchors have no such weakness, so they go first.
     """
     with one_blas_thread():
-        found = [Search.run(posterior, p) for p in starts(study.patterns, posterior.prior.answers)]
+        beginnings = starts(study.patterns, posterior.prior.answers)
+        posterior = posterior.thinned(beginnings)
+        found = [Search.run(posterior, proba) for proba in beginnings]
     if len(found) == 1:
         return found[0]
     kept = found
@@ -68,7 +71,8 @@ class Search:
     ----------
     complete
         The complete-data information of each value at the start. That of skills and leans follows
-        the search, since it could otherwise gain by moving to where they are better informed.
+        the search, since it could otherwise gain by moving to where they are better informed. The
+        errors that are not free have one sum, at the end.
     """
 
     posterior: Posterior
@@ -79,22 +83,21 @@ class Search:
     @classmethod
     def run(cls, posterior: Posterior, proba: Floats) -> Search:
         """Search by L-BFGS from these class × pattern probabilities."""
-        prior, at, values = posterior.prior, posterior.at, posterior.guess(proba)
-        seen = (tally(posterior.patterns, proba) + prior.answers).sum(axis=0)
-        plain = softmax(values[at.errors].reshape(prior.wrong.shape))[0]
-        prevalence = np.exp(d.log_prevalence(values, prior, at))
-        cells = seen * plain * (1 - plain) * prior.wrong
-        items = prevalence @ (1 - prevalence) / (len(prevalence) - 1)
-        # For coordinates, a rating keeps about half its information when the class is unknown.
-        start = cls(
-            posterior,
-            posterior.problem(values, posterior.information(values, cells / 2, items / 2)),
-            posterior.information(values, cells, items) * posterior.free,
-            np.zeros(np.count_nonzero(posterior.free)),
-        )
+        values, at, free = posterior.guess(proba), posterior.at, posterior.free
+        seen = (tally(posterior.patterns, proba) + posterior.prior.answers).sum(axis=0)
         tolerance = TOLERANCE * min(seen.sum() / LARGE, 1) ** 1.5
-        options = {"maxiter": MAX_STEPS, "gtol": 1e-6, "ftol": tolerance}
-        result = minimize(start.loss, start.position, jac=True, method="L-BFGS-B", options=options)
+        complete, origin = posterior.complete_information(values, seen), np.zeros(free.sum())
+        rest = complete[at.errors].sum(where=~free[at.errors])
+        complete = np.append((complete * free)[posterior.listed], rest)
+        for far, steps in ((True, APPROACH), (False, MAX_STEPS)):
+            # For coordinates, a rating keeps about half its information when the class is unknown.
+            problem = posterior.problem(
+                values, posterior.complete_information(values, seen, 0.5, far)
+            )
+            start = cls(posterior, problem, complete, origin)
+            options = {"maxiter": steps, "gtol": 1e-6, "ftol": tolerance}
+            result = minimize(start.loss, origin, jac=True, method="L-BFGS-B", options=options)
+            values = d.place(result.x, problem)[0]
         if result.status == 1:
             warnings.warn(
                 f"Dawid-Skene had not settled after {MAX_STEPS:,} steps. Use sample instead.",
@@ -115,11 +118,11 @@ class Search:
             now = d.forward(values, *self.problem[:3])
             cost, on_values, now = self._integrate(values, random, errors, now)
             value, gradient = d.log_likelihood(values, self.problem, now)
-            value, gradient = value + cost, gradient + on_values
+            gradient += on_values
             more, gradient = d.add_priors(self.problem, values, random, errors, gradient)
-        if not np.isfinite(value + more + gradient.sum()):
+        if not np.isfinite(value + cost + more + gradient.sum()):
             return 1e100, position
-        return -value - more, -gradient
+        return -value - cost - more, -gradient
 
     def prevalence_error(self, estimate: Floats) -> Floats:
         """The root mean squared error of an estimate's log odds, by Laplace's approximation.
@@ -168,35 +171,43 @@ class Search:
         more = 1 + easy * np.expm1(-together) + hard * np.expm1(together)
         # A rater with a rating or two could be any rater, so is as informative as the typical one.
         own, variance = 1 - 2 / (seen.sum(axis=1, keepdims=True) + 2), plain * (1 - plain)
-        each = more * (own * variance + (1 - own) * variance[:, -1:]) * prior.wrong
-        cells = seen * each
-        kept = 1 / (1 + quirk * cells)
-        passed = (cells * kept).sum(axis=0) @ np.ones(classes)
-        information = self.complete.copy()
+        variance *= prior.wrong
+        each = more * (1 - own) * variance[:, -1:]
+        each += np.multiply(variance, more * own, out=variance)
+        kept = np.multiply(each, quirk * seen, out=variance)
+        kept = np.reciprocal(np.add(kept, 1, out=kept), out=kept)
+        passed = np.einsum("lnk,lnk,nk->n", each, kept, seen)
+        information, rest = self.complete[:-1].copy(), self.complete[-1]
         information[at.skill] = passed
         information[at.lean] = np.tile(passed * 2 / (classes - 1), classes - 1)
 
         precision = random.prior + information[at.random]
         error_precision = errors.prior + information[at.errors]
         value = np.log(random.precision / precision).sum()
-        value += np.log(errors.precision / error_precision).sum()
+        value += np.log(errors.precision / error_precision).sum() - quirk * rest
         on_scale = random.prior * (1 / precision - 1 / random.precision)
         gradient = np.bincount(prior.scale, on_scale, len(values))
-        gradient[d.QUIRK] += errors.prior @ (1 / error_precision - 1 / errors.precision)
+        gradient[d.QUIRK] += (
+            errors.prior @ (1 / error_precision - 1 / errors.precision) - quirk * rest
+        )
 
         information[at.random] = -0.5 / precision
         on_lean = information[at.lean].reshape(classes - 1, -1).mean(axis=0)
-        on_cells = (information[at.skill] + 2 * on_lean)[:, None] * kept**2
-        gradient[d.QUIRK] -= 2 * quirk * np.vdot(on_cells, cells**2)
-        on_more = np.vdot(on_cells, cells) / more
+        on_passed = (information[at.skill] + 2 * on_lean)[:, None]
+        kept *= kept
+        on_seen = on_passed * np.einsum("lnk,lnk->nk", kept, each)
+        gradient[d.QUIRK] += 2 * (np.vdot(on_seen, seen) - np.vdot(on_passed, passed))
+        on_more = np.vdot(on_seen, seen) / more
         on_together = on_more * (hard * np.exp(together) - easy * np.exp(-together))
         d.through_shared_error(on_together, values, classes, gradient)
-        on_mixed = on_cells * (more * seen) * prior.wrong
-        on_variance = on_mixed * own
-        on_variance[:, -1] += np.einsum("lnk->lk", on_mixed - on_variance)
-        on_plain = on_variance * plain * (1 - 2 * plain)
-        gradient[at.errors] = ((on_plain - on_plain.sum(axis=0) * plain) * prior.wrong).ravel()
-        on_proba = flip(panels @ (on_cells * each).sum(axis=0))
+        on_each = on_passed * more * seen
+        on_typical = np.einsum("lnk,nk->lk", kept, on_each * (1 - own))
+        on_plain = np.multiply(kept, on_each * own, out=kept)
+        on_plain[:, -1] += on_typical
+        for factor in (prior.wrong, plain, np.subtract(0.5, plain, out=each), 2):
+            on_plain *= factor
+        gradient[at.errors] = d.through_softmax(on_plain, plain, prior.wrong)
+        on_proba = flip(panels @ on_seen)
         moved = states * (1 + on_proba - (on_proba * proba).sum(axis=0))
         found = now.found._replace(proba=moved.reshape(now.found.proba.shape))
         return value / 2, gradient, now._replace(found=found)
