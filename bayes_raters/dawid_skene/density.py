@@ -35,7 +35,7 @@ from bayes_raters.base.nuts.algebra import (
     transposed_times,
 )
 from bayes_raters.base.workflow.distributions import log_kernel
-from bayes_raters.dawid_skene.equations import Inference, differentiate, infer, respond
+from bayes_raters.dawid_skene.equations import Inference, Margins, differentiate, infer, respond
 from bayes_raters.dawid_skene.inputs.patterns import Patterns
 from bayes_raters.dawid_skene.priors import TOSS_UP
 
@@ -113,6 +113,7 @@ class Problem(NamedTuple):
     prior: Prior
     at: Layout
     coordinates: Coordinates
+    margins: Margins
 
 
 class Forward(NamedTuple):
@@ -182,7 +183,7 @@ def expected_errors(values: Vector, prior: Prior, at: Layout) -> Vector:
 
 def place(position: Vector, problem: Problem) -> tuple[Vector, Generation, Generation]:
     """The values at a position, with their last two generations."""
-    _, prior, at, (free, cells, information, hint) = problem
+    _, prior, at, (free, cells, information, hint), _ = problem
     z, values = np.zeros(len(hint)), np.empty(at.errors.stop)
     z[free] = position
     values[at.hyper] = hint[at.hyper] / information[at.hyper]
@@ -211,7 +212,7 @@ def class_logits(patterns: Patterns, base: Vector, effects: Matrix, prior_weight
 
 def through_logits(on_logits: Matrix, problem: Problem) -> Vector:
     """A gradient in the values, from one in `class_logits`."""
-    patterns, prior, at, _ = problem
+    patterns, prior, at, _, _ = problem
     on_class, gradient = on_logits @ np.ones(len(patterns.count)), np.zeros(at.errors.stop)
     on_effects = transposed_times(patterns.predictors, flip(on_logits))
     on_effects -= prior.centre.reshape(-1, 1) * on_class
@@ -260,12 +261,12 @@ def forward(values: Vector, patterns: Patterns, prior: Prior, at: Layout) -> For
 
 def log_likelihood(values: Vector, problem: Problem, now: Forward) -> tuple[float, Vector]:
     """The log likelihood, with the priors that count as data, and its gradient in the values."""
-    patterns, prior, at, _ = problem
+    patterns, prior, at, _, margins = problem
     plain, log_plain, lures, shares, found = now
     classes, log_base = len(plain), log_prevalence(values, prior, at)
     value = np.sum(found.log_likelihood * patterns.count)
     items, on_plain, on_shared_error = differentiate(
-        patterns, found, lures, plain, prior.wrong, shared_error(values, classes)
+        patterns, margins, found, lures, plain, prior.wrong, shared_error(values, classes)
     )
 
     # How often two typical raters give each label, over how often one does.
@@ -275,7 +276,7 @@ def log_likelihood(values: Vector, problem: Problem, now: Forward) -> tuple[floa
     value += prior.confirmations * np.sum(np.log(two / one))
     on_plain[:, -1] += prior.confirmations * (2 * twice / two - once / one)
     on_base = prior.items + prior.confirmations * total(twice / two - once / one)
-    value += np.sum(prior.items * log_base) + np.sum(prior.answers * log_plain)
+    value += np.sum(prior.items * log_base) + prior.answers.ravel() @ log_plain.ravel()
     on_plain += prior.answers
 
     gradient = through_logits(items - shares * patterns.count, problem)
@@ -292,7 +293,7 @@ def add_priors(
 
     Each generation passes its gradient up to the one above, so `gradient` is overwritten.
     """
-    _, prior, at, (free, cells, information, _) = problem
+    _, prior, at, (free, cells, information, _), _ = problem
     classes, raters, _ = prior.wrong.shape
     value, on_quirks, on_mean, on_scale = ascend(errors, gradient[cells])
     gradient[cells] = on_mean

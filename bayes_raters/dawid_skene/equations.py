@@ -19,6 +19,7 @@ the typical one. Numba compiles these functions too, so they keep to what it sup
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bayes_raters.base.nuts.algebra import (
     Matrix,
@@ -55,6 +56,16 @@ class Responses(NamedTuple):
     logs: Matrix
     boost: Matrix
     lures: Matrix
+
+
+class Margins(NamedTuple):
+    """The weight of the ratings, pattern × rater and label × pattern.
+
+    Levels differ by terms in these alone, so the gradient needs only one table of answers.
+    """
+
+    raters: csr_array
+    labels: Matrix
 
 
 class Inference(NamedTuple):
@@ -99,8 +110,8 @@ def respond(log_plain: Table, wrong: Table, shared_error: float, hard_share: flo
     pull, lures = rise / np.sqrt(classes - 1) * miss, plain[:, -1] * wrong[:, -1] / miss[-1]
     logs = np.empty((classes, raters, 3, classes))
     logs[:, :, 0] = log_plain
-    logs[:, :, 1] = log_plain - np.log1p(rise * (1 - miss))
-    logs[:, :, 2] = log_plain - np.log1p(pull)
+    np.subtract(log_plain, np.log1p(rise * (1 - miss)), logs[:, :, 1])
+    np.subtract(log_plain, np.log1p(pull), logs[:, :, 2])
     boost = np.log1p(pull / plain)
     for own in range(classes):
         logs[own, :, 1, own] += shared_error
@@ -130,6 +141,7 @@ def infer(patterns: Patterns, log_shares: Matrix, responses: Responses) -> Infer
 
 def differentiate(
     patterns: Patterns,
+    margins: Margins,
     found: Inference,
     lures: Matrix,
     plain: Table,
@@ -143,28 +155,26 @@ def differentiate(
     classes, raters, _ = wrong.shape
     expected = found.proba * patterns.count
     items = total(expected.reshape(-1, classes, len(patterns.count)))
-    counts = transposed_times(patterns.answers, flip(expected)).reshape(classes, raters, -1)
+    on_plain = transposed_times(patterns.answers, flip(items)).reshape(wrong.shape)
     if not len(lures):
-        return items, counts, 0.0
-    hard_items = flip(expected[-classes:]) / found.mass
-    each = transposed_times(patterns.members, hard_items) * times(patterns.labels, lures)
+        return items, on_plain, 0.0
+    easy_items, hard_items = expected[classes:-classes], flip(expected[-classes:])
+    each = transposed_times(patterns.members, hard_items / found.mass)
+    each *= times(patterns.labels, lures)
     on_lures = transposed_times(patterns.labels, each * (found.lured - 1))
     each *= found.lured * (found.lured < np.exp(MOST_LURED - 1e-6))
-    on_boost = transposed_times(patterns.cells, each).reshape(wrong.shape)
+    followed = transposed_times(patterns.cells, each).reshape(wrong.shape)
 
-    by_level, mistakes = total(counts), plain * wrong
-    easy, hard = by_level[:, classes:-classes], by_level[:, -classes:]
+    mistakes = plain * wrong
     rise, miss, spread = np.expm1(shared_error), total(mistakes), np.sqrt(classes - 1)
     pull = rise / spread * miss
-    followed = on_boost * wrong / (plain + pull)
-    on_pull = (total(followed) - hard / (1 + pull)) / spread
-    on_easy = easy / (1 + rise * (1 - miss))
-    on_plain = mistakes * (rise * (on_pull + on_easy))
-    on_plain -= followed * pull
-    for level in range(3):
-        on_plain += counts[:, :, level * classes : (level + 1) * classes]
+    followed /= plain + pull  # A class is never its own lure, so the diagonal is 0 already.
+    on_pull = (total(followed) - transposed_times(margins.raters, hard_items) / (1 + pull)) / spread
+    on_easy = transposed_times(margins.raters, flip(easy_items)) / (1 + rise * (1 - miss))
+    mistakes *= rise * (on_pull + on_easy)
+    followed *= pull
+    on_plain += mistakes
+    on_plain -= followed
     on_plain[:, -1] += on_lures - total(on_lures) * lures
-    on_error = (1 + rise) * np.sum(on_pull * miss - on_easy * (1 - miss))
-    for own in range(classes):
-        on_error += np.sum(counts[own, :, classes + own])
-    return items, on_plain, on_error
+    on_rise = np.sum(on_pull * miss - on_easy * (1 - miss))
+    return items, on_plain, np.sum(easy_items * margins.labels) + (1 + rise) * on_rise

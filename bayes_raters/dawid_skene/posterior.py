@@ -18,14 +18,15 @@ from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.dawid_skene import density as d
 from bayes_raters.dawid_skene import priors
 from bayes_raters.dawid_skene.density import Coordinates, Layout, Prior, Problem
+from bayes_raters.dawid_skene.equations import Margins
 from bayes_raters.dawid_skene.inputs.knowledge import prior_answers
-from bayes_raters.dawid_skene.inputs.patterns import Patterns, normalise, tally
+from bayes_raters.dawid_skene.inputs.patterns import Patterns, normalise, tally, votes
 from bayes_raters.dawid_skene.inputs.study import Study
 
 FLAT = 1e4
 """A scale at which a normal prior says nothing."""
-QUIRKS = 20_000, 4, 0.01
-"""A search has this many quirks, so many more for each rating, and any that could be this large."""
+QUIRKS, QUIRKS_A_RATING, NEGLIGIBLE = 20_000, 4, 0.01
+"""A search has this many quirks, so many more for each rating, and any that are not negligible."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +63,8 @@ class Posterior:
         at = Layout._make(
             [*map(slice, ends, ends[1:]), slice(0, ends[3]), slice(ends[3], ends[-2])]
         )
-        steps, real = (
-            priors.distances(classes, data.ordered)[:, None],
-            np.arange(raters) < raters - 1,
-        )
+        steps = priors.distances(classes, data.ordered)[:, None]
+        real = np.arange(raters) < raters - 1
         distance, wrong = (np.broadcast_to(each, answers.shape) for each in (steps, np.sign(steps)))
 
         by_kind = np.arange(d.FIRST_PREDICTOR, at.log_scales.stop)
@@ -118,6 +117,13 @@ class Posterior:
         return cls(patterns, prior, at, free, fixed, usual[at.log_scales], kinds)
 
     @cached_property
+    def margins(self) -> Margins:
+        """The ratings of each pattern, by rater and by label."""
+        classes, raters, _ = self.prior.wrong.shape
+        by_rater = self.patterns.answers @ indicators(np.tile(np.arange(raters), classes), raters)
+        return Margins(by_rater, np.ascontiguousarray(votes(self.patterns)))
+
+    @cached_property
     def panels(self) -> csr_array:
         """Pattern × rater: how many ratings' worth of information there is on the matrices.
 
@@ -125,10 +131,9 @@ class Posterior:
         Counted in full, it would reward moving all such items into one class and leaving their
         labels to the quirks, so it counts as half. Two labels have no quirks.
         """
-        (classes, raters, _), answers = self.prior.wrong.shape, self.patterns.answers
-        lone = (answers.sum(axis=1) < 1.001) & ~self.patterns.excluded.any(axis=0)
-        worth = csr_array(answers * np.where(lone & (classes > 2), 0.5, 1)[:, None])
-        return worth @ indicators(np.tile(np.arange(raters), classes), raters)
+        by_rater = self.margins.raters
+        lone = (by_rater.sum(axis=1) < 1.001) & ~self.patterns.excluded.any(axis=0)
+        return csr_array(by_rater * np.where(lone & (len(self.prior.wrong) > 2), 0.5, 1)[:, None])
 
     @cached_property
     def listed(self) -> Ints:
@@ -149,7 +154,7 @@ class Posterior:
         precision[at.errors] = np.exp(-2 * values[d.QUIRK])
         hint = information * values[listed] + precision * (values[listed] - mean) * free
         coordinates = Coordinates(np.flatnonzero(free), listed[at.errors], information, hint)
-        return Problem(self.patterns, prior, at, coordinates)
+        return Problem(self.patterns, prior, at, coordinates, self.margins)
 
     def thinned(self, starts: list[Floats]) -> Posterior:
         """The same without the quirks that nothing moves, where they far outnumber the ratings.
@@ -158,14 +163,14 @@ class Posterior:
         nearly every cell has none seen and a tiny fraction of one expected.
         """
         prior, errors = self.prior, self.at.errors
-        most = QUIRKS[0] + QUIRKS[1] * self.patterns.answers.nnz
+        most = QUIRKS + QUIRKS_A_RATING * self.patterns.answers.nnz
         if np.count_nonzero(self.free[errors]) <= most:
             return self
         values, proba = self.guess(starts[0]), np.max(starts, axis=0)
         answers = tally(self.patterns, proba) + prior.answers
         answers += answers.sum(axis=0) * softmax(values[errors].reshape(answers.shape))[0]
         size = answers.ravel() * self.free[errors]
-        least = min(np.partition(size, -most)[-most], QUIRKS[2] * np.exp(-2 * values[d.QUIRK]))
+        least = min(np.partition(size, -most)[-most], NEGLIGIBLE * np.exp(-2 * values[d.QUIRK]))
         return replace(self, free=np.r_[self.free[: errors.start], size > least])
 
     def information(self, values: Floats, cells: Floats, items: float, far: bool = False) -> Floats:
@@ -263,7 +268,6 @@ class Posterior:
         # Each quirk is shrunk as its prior would shrink it, or their sum would swamp the search.
         mean = d.expected_errors(values, prior, at)
         ratio = (answers.sum(axis=0) * plain * (1 - plain)).ravel() * np.exp(2 * values[d.QUIRK])
-        values[at.errors] = mean + (errors.ravel() - mean) * self.free[at.errors] * ratio / (
-            1 + ratio
-        )
+        share = self.free[at.errors] * ratio / (1 + ratio)
+        values[at.errors] = mean + share * (errors.ravel() - mean)
         return values

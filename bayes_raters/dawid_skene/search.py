@@ -91,9 +91,8 @@ class Search:
         complete = np.append((complete * free)[posterior.listed], rest)
         for far, steps in ((True, APPROACH), (False, MAX_STEPS)):
             # For coordinates, a rating keeps about half its information when the class is unknown.
-            problem = posterior.problem(
-                values, posterior.complete_information(values, seen, 0.5, far)
-            )
+            information = posterior.complete_information(values, seen, 0.5, far)
+            problem = posterior.problem(values, information)
             start = cls(posterior, problem, complete, origin)
             options = {"maxiter": steps, "gtol": 1e-6, "ftol": tolerance}
             result = minimize(start.loss, origin, jac=True, method="L-BFGS-B", options=options)
@@ -160,7 +159,7 @@ class Search:
         The cost also depends on each pattern's states. That part of the gradient is returned as a
         change to their probabilities, which the likelihood's own gradient then carries back.
         """
-        (patterns, prior, at, _), panels, plain = self.problem, self.posterior.panels, now.plain
+        (patterns, prior, at, *_), panels, plain = self.problem, self.posterior.panels, now.plain
         classes, quirk = len(plain), np.exp(2 * values[d.QUIRK])
         states = now.found.proba.reshape(-1, classes, len(patterns.count))
         proba = states.sum(axis=0)
@@ -171,6 +170,7 @@ class Search:
         more = 1 + easy * np.expm1(-together) + hard * np.expm1(together)
         # A rater with a rating or two could be any rater, so is as informative as the typical one.
         own, variance = 1 - 2 / (seen.sum(axis=1, keepdims=True) + 2), plain * (1 - plain)
+        # With many labels these tables are most of the time and memory, so they are reused.
         variance *= prior.wrong
         each = more * (1 - own) * variance[:, -1:]
         each += np.multiply(variance, more * own, out=variance)
@@ -187,9 +187,8 @@ class Search:
         value += np.log(errors.precision / error_precision).sum() - quirk * rest
         on_scale = random.prior * (1 / precision - 1 / random.precision)
         gradient = np.bincount(prior.scale, on_scale, len(values))
-        gradient[d.QUIRK] += (
-            errors.prior @ (1 / error_precision - 1 / errors.precision) - quirk * rest
-        )
+        gradient[d.QUIRK] += errors.prior @ (1 / error_precision - 1 / errors.precision)
+        gradient[d.QUIRK] -= quirk * rest
 
         information[at.random] = -0.5 / precision
         on_lean = information[at.lean].reshape(classes - 1, -1).mean(axis=0)
