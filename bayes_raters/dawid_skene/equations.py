@@ -152,7 +152,7 @@ def differentiate(
 
     By Fisher's identity, it is that of the complete data at their expected counts.
     """
-    classes, raters, _ = wrong.shape
+    classes = len(plain)
     expected = found.proba * patterns.count
     items = total(expected.reshape(-1, classes, len(patterns.count)))
     on_plain = transposed_times(patterns.answers, flip(items)).reshape(wrong.shape)
