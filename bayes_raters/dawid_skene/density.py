@@ -35,7 +35,7 @@ from bayes_raters.base.nuts.algebra import (
     transposed_times,
 )
 from bayes_raters.base.workflow.distributions import log_kernel
-from bayes_raters.dawid_skene.equations import Inference, differentiate, infer, respond
+from bayes_raters.dawid_skene.equations import Inference, Margins, differentiate, infer, respond
 from bayes_raters.dawid_skene.inputs.patterns import Patterns
 from bayes_raters.dawid_skene.priors import TOSS_UP
 
@@ -97,9 +97,11 @@ class Coordinates(NamedTuple):
 
     It standardises the values, and changes nothing in the posterior. A value that is not `free`
     stays at its mean: a hyperparameter at ``hint / information``, and any other at its prior's.
+    Of the errors, only the free `cells` have entries here, so `free` counts only those.
     """
 
     free: Index
+    cells: Index
     information: Vector
     hint: Vector
 
@@ -111,6 +113,7 @@ class Problem(NamedTuple):
     prior: Prior
     at: Layout
     coordinates: Coordinates
+    margins: Margins
 
 
 class Forward(NamedTuple):
@@ -172,23 +175,26 @@ def expected_errors(values: Vector, prior: Prior, at: Layout) -> Vector:
     lean = prior.basis @ values[at.lean].reshape(classes - 1, raters)
     mean = values[at.shared].reshape(classes, 1, classes) - flip(lean)
     mean += lean.reshape(classes, raters, 1)
+    mean *= prior.wrong
     skill = values[at.skill] + values[SENIORITY] * prior.called_in
-    return (mean * prior.wrong - skill.reshape(raters, 1) * prior.distance).ravel()
+    mean -= skill.reshape(raters, 1) * prior.distance
+    return mean.ravel()
 
 
 def place(position: Vector, problem: Problem) -> tuple[Vector, Generation, Generation]:
     """The values at a position, with their last two generations."""
-    _, prior, at, (free, information, hint) = problem
-    z, values = np.zeros(len(hint)), np.empty(len(hint))
+    _, prior, at, (free, cells, information, hint), _ = problem
+    z, values = np.zeros(len(hint)), np.empty(at.errors.stop)
     z[free] = position
-    values[at.hyper] = (hint + z * np.sqrt(information))[at.hyper] / information[at.hyper]
+    values[at.hyper] = hint[at.hyper] / information[at.hyper]
+    values[at.hyper] += z[at.hyper] / np.sqrt(information[at.hyper])
     mean, precision = values[prior.parent], np.exp(-2 * values[at.hyper])[prior.scale]
     random = descend(z[at.random], mean, precision, information[at.random], hint[at.random])
     values[at.random] = random.value
-    mean = expected_errors(values, prior, at)
-    precision = np.full(len(mean), np.exp(-2 * values[QUIRK]))
+    values[at.errors] = expected_errors(values, prior, at)
+    mean, precision = values[cells], np.full(len(cells), np.exp(-2 * values[QUIRK]))
     errors = descend(z[at.errors], mean, precision, information[at.errors], hint[at.errors])
-    values[at.errors] = errors.value
+    values[cells] = errors.value
     return values, random, errors
 
 
@@ -206,7 +212,7 @@ def class_logits(patterns: Patterns, base: Vector, effects: Matrix, prior_weight
 
 def through_logits(on_logits: Matrix, problem: Problem) -> Vector:
     """A gradient in the values, from one in `class_logits`."""
-    patterns, prior, at, _ = problem
+    patterns, prior, at, _, _ = problem
     on_class, gradient = on_logits @ np.ones(len(patterns.count)), np.zeros(at.errors.stop)
     on_effects = transposed_times(patterns.predictors, flip(on_logits))
     on_effects -= prior.centre.reshape(-1, 1) * on_class
@@ -233,6 +239,13 @@ def through_shared_error(on_error: float, values: Vector, classes: int, gradient
     gradient[MEAN_SKILL] += on_error * hardness * (1 - right) / (1 / (TOSS_UP * right) - 1)
 
 
+def through_softmax(on_plain: Table, plain: Table, wrong: Table) -> Vector:
+    """A gradient in the errors, from one in log C, which is overwritten."""
+    on_plain -= total(on_plain) * plain
+    on_plain *= wrong
+    return on_plain.ravel()
+
+
 def forward(values: Vector, patterns: Patterns, prior: Prior, at: Layout) -> Forward:
     """From the values to what they say of each pattern."""
     errors = values[at.errors].reshape(prior.wrong.shape)
@@ -248,12 +261,12 @@ def forward(values: Vector, patterns: Patterns, prior: Prior, at: Layout) -> For
 
 def log_likelihood(values: Vector, problem: Problem, now: Forward) -> tuple[float, Vector]:
     """The log likelihood, with the priors that count as data, and its gradient in the values."""
-    patterns, prior, at, _ = problem
+    patterns, prior, at, _, margins = problem
     plain, log_plain, lures, shares, found = now
     classes, log_base = len(plain), log_prevalence(values, prior, at)
     value = np.sum(found.log_likelihood * patterns.count)
     items, on_plain, on_shared_error = differentiate(
-        patterns, found, lures, plain, prior.wrong, shared_error(values, classes)
+        patterns, margins, found, lures, plain, prior.wrong, shared_error(values, classes)
     )
 
     # How often two typical raters give each label, over how often one does.
@@ -263,12 +276,12 @@ def log_likelihood(values: Vector, problem: Problem, now: Forward) -> tuple[floa
     value += prior.confirmations * np.sum(np.log(two / one))
     on_plain[:, -1] += prior.confirmations * (2 * twice / two - once / one)
     on_base = prior.items + prior.confirmations * total(twice / two - once / one)
-    value += np.sum(prior.items * log_base) + np.sum(prior.answers * log_plain)
+    value += np.sum(prior.items * log_base) + prior.answers.ravel() @ log_plain.ravel()
     on_plain += prior.answers
 
     gradient = through_logits(items - shares * patterns.count, problem)
     gradient[at.intercept] += (on_base - on_base.sum() * prevalence) @ prior.basis
-    gradient[at.errors] = ((on_plain - total(on_plain) * plain) * prior.wrong).ravel()
+    gradient[at.errors] = through_softmax(on_plain, plain, prior.wrong)
     through_shared_error(on_shared_error, values, classes, gradient)
     return value, gradient
 
@@ -280,13 +293,13 @@ def add_priors(
 
     Each generation passes its gradient up to the one above, so `gradient` is overwritten.
     """
-    _, prior, at, (free, information, _) = problem
+    _, prior, at, (free, cells, information, _), _ = problem
     classes, raters, _ = prior.wrong.shape
-    value, on_z, on_mean, on_scale = ascend(errors, gradient[at.errors])
-    gradient[at.errors] = on_z
+    value, on_quirks, on_mean, on_scale = ascend(errors, gradient[cells])
+    gradient[cells] = on_mean
     gradient[QUIRK] += np.sum(on_scale)
 
-    on_errors = on_mean.reshape(prior.wrong.shape) * prior.wrong
+    on_errors = gradient[at.errors].reshape(prior.wrong.shape)
     by_label = (on_errors.reshape(-1, classes) @ np.ones(classes)).reshape(classes, raters)
     for label in range(classes):
         first = at.shared.start + label * classes
@@ -313,7 +326,7 @@ def add_priors(
     gradient[at.log_scales] += 1
     gradient[HARDNESS] += 1 - 2 * hardness
     gradient[at.hyper] /= np.sqrt(information[at.hyper])
-    return value, gradient[free]
+    return value, np.concatenate((gradient[: at.errors.start], on_quirks))[free]
 
 
 def log_density(position: Vector, problem: Problem) -> tuple[float, Vector]:
