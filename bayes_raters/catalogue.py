@@ -74,7 +74,9 @@ def load(path: str | PathLike[str]) -> Fit | Fits[Fit]:
     20
     """
     from bayes_raters.base.saving.bundles import read_bundle
+    from bayes_raters.base.saving.integrity import require_whole
     from bayes_raters.base.saving.netcdf import read_fit
 
+    require_whole(path)
     fits = read_bundle(path, lambda own: read_fit(own, model_type))
     return read_fit(path, model_type) if fits is None else Fits(fits)

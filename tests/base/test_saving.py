@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import h5netcdf
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,3 +143,41 @@ def test_a_newer_format_or_an_unknown_model_is_explained(attribute, value, messa
         file.attrs[attribute] = value
     with pytest.raises(br.InputError, match=message):
         br.load(path)
+
+
+@pytest.mark.parametrize("several", [False, True], ids=["one question", "several"])
+def test_a_file_with_zeroed_bytes_anywhere_is_refused(fit, several, tmp_path):
+    path = tmp_path / "fit.nc"
+    (br.Fits({"a": fit, "b": fit}) if several else fit).save(path)
+    whole = path.read_bytes()
+    stretches = [(at, at + 256) for at in range(0, len(whole), 256)]
+    for start, stop in [*stretches, *((at, len(whole)) for at, _ in stretches[::10])]:
+        if any(lost := whole[start:stop]):
+            path.write_bytes(whole[:start] + bytes(len(lost)) + whole[stop:])
+            with pytest.raises(br.InputError, match=r"fit\.nc is not a whole fit"):
+                br.load(path)
+
+
+def test_a_changed_or_missing_parameter_is_refused(fit, tmp_path):
+    for change in h5py.Group.pop, lambda group, name: group[name].write_direct(group[name][:] / 2):
+        fit.save(tmp_path / "fit.nc")
+        with h5py.File(tmp_path / "fit.nc", "a") as file:
+            change(file["posterior"], "clear_confusion")
+        with pytest.raises(br.InputError, match="checksum"):
+            br.load(tmp_path / "fit.nc")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    ["1/mrcl", "2/dawid-skene", "3/mrcl-sampled", "3/mrcl-paper", "3/dawid-skene-covariates"],
+)
+def test_a_fit_from_before_checksums_is_refused_without_any_one_of_its_parameters(saved, tmp_path):
+    source = make.FOLDER / f"format-{saved}.nc"
+    with h5py.File(source) as file:
+        names = [f"posterior/{n}" for n, values in file["posterior"].items() if not values.is_scale]
+        names += [name for name in ("posterior", "sample_stats") if name in file]
+    for name in names:
+        with h5py.File(path := shutil.copy(source, tmp_path), "a") as file:
+            del file[name]
+        with pytest.raises(br.InputError, match="it lacks"):
+            br.load(path)

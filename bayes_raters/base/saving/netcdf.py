@@ -18,9 +18,10 @@ import pandas as pd
 from bayes_raters import __version__
 from bayes_raters.base.files import replacing
 from bayes_raters.base.model import Model
+from bayes_raters.base.saving import integrity
 from bayes_raters.base.saving.migrations import FORMAT_VERSION, migrate
 from bayes_raters.base.workflow.groups import Group
-from bayes_raters.common.errors import InputError
+from bayes_raters.common.errors import InputError, listing
 from bayes_raters.common.paths import user_path
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
@@ -43,18 +44,14 @@ def write_fit(
     document = json.dumps(_pack(content, arrays))
     arrays["document"] = np.frombuffer(document.encode(), np.uint8)
     own = {k: (tuple(f"{k}_{axis}" for axis in range(a.ndim)), a) for k, a in arrays.items()}
-    # HDF5 can crash on a full disk, so the image is built in memory and written by Python.
     image = BytesIO()
     with h5netcdf.File(image, "w") as file:
-        file.attrs.update(
-            bayes_raters_format=FORMAT_VERSION,
-            bayes_raters_version=__version__,
-            model=model,
-        )
+        file.attrs[integrity.FORMAT] = FORMAT_VERSION
+        file.attrs.update(bayes_raters_version=__version__, model=model)
         for name, group in (groups | {"bayes_raters": Group(own, {})}).items():
             _write_group(file.create_group(name), group)
     with replacing(path) as scratch:
-        scratch.write_bytes(image.getbuffer())
+        integrity.write_with_checksum(image, scratch)
 
 
 def _write_group(target: Any, group: Group) -> None:
@@ -89,31 +86,25 @@ def _read_group(file: Any, name: str) -> dict[str, np.ndarray]:
 
 
 def read_fit(path: str | PathLike[str], model_type: Callable[[str], type[Model]]) -> Any:
-    """Open a saved fit. `model_type` gives the class of a model's name."""
-    if not user_path(path).is_file():
-        raise InputError(f"There is no file {path}. Check the path.")
+    """Open a file that has passed `require_whole`. `model_type` gives the class of a name."""
     try:
         with h5netcdf.File(user_path(path), "r") as file:
-            version = file.attrs["bayes_raters_format"]
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                    "Upgrade bayes-raters."
-                )
-            kind = model_type(file.attrs["model"])
+            version, kind = file.attrs[integrity.FORMAT], model_type(file.attrs["model"])
             arrays, posterior, stats = (
                 _read_group(file, name) for name in ("bayes_raters", "posterior", "sample_stats")
             )
         content = _unpack(json.loads(arrays["document"].tobytes()), arrays)
-        migrate(version, kind.name, content | {"posterior": posterior})
+        content |= {"posterior": posterior, "sample_stats": stats}
+        unchecked = version in integrity.UNCHECKED_FORMATS
+        if unchecked and (absent := integrity.lacking(version, kind.name, content)):
+            raise integrity.damaged(path, f"it lacks {listing(absent)}")
+        migrate(version, kind.name, content)
         model = kind(**content["settings"])
         return kind.fit_type()(model, content["data"], posterior, content["state"], stats)
     except InputError:
         raise
-    except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"{path} is not a whole fit saved by bayes-raters. Copy it or save it again."
-        ) from error
+    except integrity.UNREADABLE as error:
+        raise integrity.damaged(path) from error
 
 
 def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
