@@ -47,6 +47,7 @@ def interval(
 
     sizes = sizes[sizes > 1]
     items, raters = len(sizes), float(1 / np.mean(1 / sizes))
+    least = -np.inf if floor is None else floor
     if floor is None:
         floor = -1 / (raters - 1)
     observed, chance, weight = _imaginary_items(parts.label_terms, steps, raters)
@@ -65,7 +66,7 @@ def interval(
     reach = stdtrit(count - 1, (1 + prob) / 2) * error / (span * share * (1 - share))
     lower, upper = 1 - span * expit(logit(share) + np.array([reach, -reach]))
     estimate = 1 - parts.observed / parts.chance
-    return min(lower, estimate), max(upper, estimate)
+    return min(max(lower, least), estimate), max(upper, estimate)
 
 
 def _imaginary_items(

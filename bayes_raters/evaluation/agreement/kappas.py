@@ -25,7 +25,11 @@ def percent(sample: Sample, distance: Distance) -> Disagreement:
     """No allowance for chance."""
     parts = fleiss(sample, distance)
     return replace(
-        parts, chance=1, chance_terms=0 * parts.chance_terms, label_terms=np.ones(sample.classes)
+        parts,
+        observed=min(parts.observed, 1),  # Shares can add up to a rounding error more.
+        chance=1,
+        chance_terms=0 * parts.chance_terms,
+        label_terms=np.ones(sample.classes),
     )
 
 
