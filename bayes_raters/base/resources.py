@@ -1,22 +1,13 @@
-"""Memory, processors and the user's patience."""
+"""Processors, and the user's patience."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from operator import call
 from typing import Any
 
 from bayes_raters.common.errors import InputError
-
-
-def require_memory(size: float, job: str, remedy: str) -> None:
-    """Refuse a job that needs more bytes than are free."""
-    import psutil
-
-    free = psutil.virtual_memory().available
-    if size > free:
-        raise InputError(
-            f"{job} needs about {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free. {remedy}"
-        )
+from bayes_raters.common.memory import require_memory as require_memory
 
 
 @cache
@@ -44,10 +35,15 @@ def run_jobs[T](
     Every job runs on one BLAS thread, so serial and parallel runs give the same numbers.
     `progress` is the title of a progress bar on stderr.
     """
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib.parallel import get_active_backend
 
     if n_jobs == 0:
         raise InputError("n_jobs is 0: give a number of processes, or -1 for all cores.")
+    if not get_active_backend()[0].supports_return_generator:
+        # Such as multiprocessing, which gives all results at the end, and cannot pickle closures.
+        tasks = (wrap_non_picklable_objects(partial(_run_job, function, job)) for job in jobs)
+        return Parallel(n_jobs)(delayed(call)(task) for task in tasks)
     calls = (delayed(_run_job)(function, job) for job in jobs)
     results = Parallel(n_jobs, return_as="generator")(calls)
     if progress:

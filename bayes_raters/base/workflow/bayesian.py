@@ -17,11 +17,12 @@ import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL, Fit
 from bayes_raters.base.model import require_choice, require_count
-from bayes_raters.base.resources import one_blas_thread, require_memory
+from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.base.workflow.distributions import SIMPLEX, Distribution
 from bayes_raters.base.workflow.groups import LABEL_DIM, SAMPLE_DIMS, Draws, Group, observed
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.memory import require_memory
 
 if TYPE_CHECKING:
     import xarray as xr

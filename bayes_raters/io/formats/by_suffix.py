@@ -67,6 +67,7 @@ def read_table(
         table = Workbook.open(path, header).table(kind, sheet)
     elif suffix in (".parquet", ".pq"):
         with _reading(path, "Parquet"), path.open("rb") as file:
+            _check_parquet(file, str(path))
             frame = pd.read_parquet(file, dtype_backend="numpy_nullable", use_threads=False)
         if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
             frame = frame.reset_index(allow_duplicates=True)
@@ -139,11 +140,32 @@ def _require_size(size: int, path: Any) -> None:
     limits.require_within(size, limit, str(path), "bytes", "Keep only the columns that you need.")
 
 
-def _utf8(path: Any, encoding: str | None) -> bytes:
+def _check_parquet(file: Any, source: str) -> None:
+    """A small file can stand for any number of rows, so its size is judged by its first few."""
+    from pyarrow.parquet import ParquetFile
+
+    parquet = ParquetFile(file)
+    rows = parquet.metadata.num_rows
+    limits.require_within(rows, limits.RATINGS, source, "rows", "Split it.")
+    if first := next(parquet.iter_batches(100, use_threads=False), None):
+        limits.require_room(rows, rows * first.nbytes / len(first), source)
+
+
+def _unpacked(path: Any) -> bytes:
+    """A file's bytes, read in pieces so that one that is too large is refused early."""
+    pieces, size, lines = [], 0, 0
     with _reading(path, "text"), path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
-        data = stream.read(limits.FILE_BYTES + 1)
-    _require_size(len(data), path)
+        while piece := stream.read(2**24):
+            pieces.append(piece)
+            size, lines = size + len(piece), lines + piece.count(b"\n")
+            _require_size(size, path)
+            limits.require_room(lines, size, str(path))
+    return b"".join(pieces)
+
+
+def _utf8(path: Any, encoding: str | None) -> bytes:
+    data = _unpacked(path)
     try:
         # Files that were joined end to end have the byte-order mark of each.
         data = data.decode(str(encoding or "utf-8")).replace("\ufeff", "").encode()

@@ -16,6 +16,7 @@ from bayes_raters.mrcl.design.matrices import columns_of
 from bayes_raters.mrcl.design.regression import Inputs
 from bayes_raters.mrcl.equations import terms_of
 from bayes_raters.mrcl.families import Family
+from bayes_raters.mrcl.families.softmax import Softmax
 from bayes_raters.mrcl.terms import Term
 
 _BLOCK = 60_000
@@ -98,30 +99,51 @@ class Panel:
         return eta
 
     def each_draw(
-        self, items: Scored, statistic: Callable[[Floats], Floats], nodes: int = 4
+        self,
+        items: Scored,
+        statistic: Callable[[Floats], Floats],
+        nodes: int = 4,
+        chance: Floats | None = None,
     ) -> Iterator[Floats]:
         """For each draw, the expectation of a statistic over the items' shared scores.
 
         `statistic` takes probabilities, label × node × rater × item, and returns an array whose
-        second axis is the nodes and whose last is the items.
+        second axis is the nodes and whose last is the items. Given each rater's `chance`, it takes
+        those of a random rater, label × node × item.
         """
         points, mass = self.quadrature(items.sd.any(), nodes)
-        step = max(1, _BLOCK // (len(mass) * self.intercepts[0].size))
-        blocks = [
-            items.take(slice(row, row + step)) for row in range(0, max(len(items.x), 1), step)
-        ]
+        pooled = chance is not None and isinstance(self.family, Softmax)
+        width = len(mass) * (self.weights.shape[1] if pooled else self.intercepts[0].size)
         for draw in range(len(self.weights)):
             parts = []
-            for block in blocks:
-                shift = points[draw].T[..., None] * block.sd[draw].T[:, None]
-                eta = self.predictors(block, slice(draw, draw + 1))
-                p = shifted(self.family, eta, shift[:, :, None])
+            for eta, sd in self._blocks(items, draw, max(1, _BLOCK // width)):
+                shift = points[draw].T[..., None] * sd.T[:, None]
+                if pooled:
+                    p = _softmax_shares(self.family.basis, eta[:, 0], shift, chance)
+                else:
+                    p = shifted(self.family, eta, shift[:, :, None])
+                    p = p if chance is None else chance @ p
                 parts.append(np.tensordot(mass, statistic(p), (0, 1)))
             yield np.concatenate(parts, axis=-1)
 
-    def expect(self, items: Scored, statistic: Callable[[Floats], Floats]) -> Floats:
+    def _blocks(self, items: Scored, draw: int, step: int) -> Iterator[tuple[Floats, Floats]]:
+        """A draw's `predictors` and `Scored.sd`, for `step` items at a time.
+
+        One product serves many blocks, since a large crowd's weights are slow to pass over.
+        """
+        stride = step * -(-64 // step)
+        for first in range(0, max(len(items.x), 1), stride):
+            some = items.take(slice(first, first + stride))
+            eta = self.predictors(some, slice(draw, draw + 1))
+            for row in range(0, max(len(some.x), 1), step):
+                yield eta[..., row : row + step], some.sd[draw, row : row + step]
+
+    def expect(
+        self, items: Scored, statistic: Callable[[Floats], Floats], chance: Floats | None = None
+    ) -> Floats:
         """The mean of `each_draw`."""
-        return sum(self.each_draw(items, statistic), np.zeros(())) / len(self.weights)
+        each = self.each_draw(items, statistic, chance=chance)
+        return sum(each, np.zeros(())) / len(self.weights)
 
     def quadrature(self, uncertain: bool | np.bool_, nodes: int) -> tuple[Floats, Floats]:
         """Standard normal points, draw × node × score, and the mass of each node.
@@ -152,6 +174,22 @@ def shifted(family: Family, eta: Floats, shift: Floats) -> Floats:
     moved[: len(shift)] += shift
     p = family.mean(moved.reshape(len(eta), -1))
     return p.reshape(len(p), *moved.shape[1:])
+
+
+def _softmax_shares(basis: Floats, eta: Floats, shift: Floats, chance: Any) -> Floats:
+    """Label × node × item, from score × rater × item and score × node × item.
+
+    A shift multiplies every rater's odds alike, so the sums are products of small matrices.
+    """
+
+    def odds(scores: Floats) -> Floats:
+        logits = basis @ scores.mT.reshape(len(scores), -1)
+        logits -= logits.max(axis=0)
+        return np.exp(logits, out=logits).reshape(len(basis), *scores.shape[:0:-1]).swapaxes(0, 1)
+
+    own, tilt = odds(eta), odds(shift)
+    totals = tilt.mT @ own
+    return (tilt * ((own * chance) @ np.reciprocal(totals, out=totals).mT)).transpose(1, 2, 0)
 
 
 def terms_in(family: Family, draws: Draws, level: str) -> list[Term]:

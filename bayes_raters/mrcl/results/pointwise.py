@@ -9,12 +9,16 @@ from bayes_raters.base.panels import indicators
 from bayes_raters.base.workflow.bayesian import USER_TERM
 from bayes_raters.base.workflow.groups import Draws
 from bayes_raters.common.arrays import Floats, Ints
+from bayes_raters.common.memory import pieces
 from bayes_raters.mrcl.design.regression import Regression
 from bayes_raters.mrcl.optimize.quadrature import ItemIntegrals
 from bayes_raters.mrcl.results.panel import rating_predictors, terms_in
 
-_BLOCK = 500_000
-"""Predictors computed at once."""
+_BLOCK = 2_000_000
+"""Predictors computed at once: enough to repay encoding the items and passing over the raters."""
+
+_CACHED = 100_000
+"""Predictors handed on at once: few enough to stay in the processor's cache."""
 
 
 class _Studies(NamedTuple):
@@ -29,22 +33,21 @@ class _Studies(NamedTuple):
 def _in_blocks(regression: Regression, draws: Draws) -> Iterator[tuple[int, _Studies]]:
     family, data, inputs = regression.family, regression.data, regression.rated()
     own = next((term for term in terms_in(family, draws, "item") if term.per_item), None)
-    item = data.rated_row
-    step = 1 + _BLOCK // (len(data) * family.predictors)
-    for start in range(0, len(draws["intercepts"]), step):
-        block = {name: values[start : start + step] for name, values in draws.items()}
-        eta, effects, scales = rating_predictors(inputs, block), None, np.empty(0)
+    item, width = data.rated_row, len(data) * family.predictors
+    for outer in pieces(len(draws["intercepts"]), width, _BLOCK):
+        block = {name: values[outer] for name, values in draws.items()}
+        predictors = rating_predictors(inputs, block)
         if USER_TERM in block:
-            eta[: family.scores] += family.in_rows(block[USER_TERM]).transpose(2, 0, 1)
-        count = eta.shape[1]
-        if own and own.scale:
-            effects = family.in_rows(block[own.name]).reshape(-1, family.scores)
-            scales = (
-                block[own.scale].reshape(count, -1).repeat(len(data.rated), axis=0) / family.unit
-            )
-            scales = np.broadcast_to(scales, effects.shape)
-        items = (item + len(data.rated) * np.arange(count)[:, None]).ravel()
-        yield count, _Studies(eta.reshape(len(eta), -1), items, effects, scales)
+            predictors[: family.scores] += family.in_rows(block[USER_TERM]).transpose(2, 0, 1)
+        for inner in pieces(predictors.shape[1], width, _CACHED):
+            eta, effects, scales = predictors[:, inner], None, np.empty(0)
+            count = eta.shape[1]
+            if own and own.scale:
+                effects = family.in_rows(block[own.name][inner]).reshape(-1, family.scores)
+                scales = block[own.scale][inner].reshape(count, -1) / family.unit
+                scales = np.broadcast_to(scales.repeat(len(data.rated), axis=0), effects.shape)
+            items = (item + len(data.rated) * np.arange(count)[:, None]).ravel()
+            yield count, _Studies(eta.reshape(len(eta), -1), items, effects, scales)
 
 
 def log_likelihood(regression: Regression, draws: Draws, leave_out: str) -> Floats:
@@ -53,7 +56,9 @@ def log_likelihood(regression: Regression, draws: Draws, leave_out: str) -> Floa
     An item's effect is learned from its ratings alone, so leaving the item out given the effect
     would defeat importance sampling.
     """
-    family, response, parts = regression.family, regression.family.response(regression.data), []
+    family, data = regression.family, regression.data
+    result = np.empty((len(draws["intercepts"]), len(data.rated if leave_out == "item" else data)))
+    response, done = family.response(data), 0
     for count, (eta, item, effects, scales) in _in_blocks(regression, draws):
         y = np.tile(response, count)
         if leave_out == "item" and effects is not None:
@@ -62,8 +67,8 @@ def log_likelihood(regression: Regression, draws: Draws, leave_out: str) -> Floa
         else:
             values = family.log_predictive(eta, y)
             values = np.bincount(item, values) if leave_out == "item" else values
-        parts.append(values.reshape(count, -1))
-    return np.concatenate(parts)
+        result[done : (done := done + count)] = values.reshape(count, -1)
+    return result
 
 
 def replicate(

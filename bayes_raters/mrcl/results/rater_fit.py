@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayes_raters.base.scores import informedness, ratio
 from bayes_raters.base.workflow.groups import Draws, thin
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.memory import pieces, require_memory
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.design.regression import Inputs, Regression
@@ -196,7 +198,15 @@ class RaterFit(Fit):
         import xarray as xr
 
         items = Items.from_frame(items)
-        proba = self._panel.expect(self._new(items), lambda p: p)
+        shape = 1 if self.data.continuous else len(self.data.labels), len(self.data.raters)
+        require_memory(
+            8 * prod(shape) * len(items.ids),
+            f"An answer for each of {len(items.ids):,} items and {shape[1]:,} raters",
+            "Ask for fewer items at a time, or for chosen pairs with predict_ratings.",
+        )
+        scored, proba = self._new(items), np.empty((*shape, len(items.ids)))
+        for rows in pieces(len(items.ids), prod(shape)):
+            proba[..., rows] = self._panel.expect(scored.take(rows), lambda p: p)
         ids = {"item": items.ids, "rater": self.data.raters, "label": self.data.labels}
         coords = {name: (name, index.to_numpy()) for name, index in ids.items()}
         if self.data.continuous:

@@ -1,9 +1,12 @@
 """Variance components, and distances between raters. Every function takes and returns draws."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bayes_raters.base.workflow.groups import Draws
 from bayes_raters.common.arrays import Floats
+from bayes_raters.common.memory import pieces
 from bayes_raters.mrcl.design.regression import Inputs
 from bayes_raters.mrcl.results.panel import Panel, contributions, terms_in
 
@@ -33,27 +36,36 @@ def variances(inputs: Inputs, draws: Draws, chance: Floats) -> dict[str, Floats]
 
 def distances(panel: Panel, x: Floats, first: np.ndarray, second: np.ndarray) -> Floats:
     """Draw × pair: the root mean square gap between two raters' scores over the items."""
-    points = _as_points(panel, x)
-    return np.linalg.norm(points[:, first] - points[:, second], axis=2)
+    raters, pairs = np.unique([first, second], return_inverse=True)
+    result = np.empty((len(panel.weights), len(first)))
+    for draw, points in enumerate(_as_points(panel, x, raters)):
+        for rows in pieces(len(first), points.shape[1], 50_000):
+            gaps = points[pairs[0, rows]] - points[pairs[1, rows]]
+            result[draw, rows] = np.einsum("pc,pc->p", gaps, gaps)
+    return np.sqrt(result, out=result)
 
 
-def nearest(panel: Panel, x: Floats, count: int) -> np.ndarray:
-    """Rater × neighbour: the positions of the raters with the least expected squared distance."""
+def nearest(panel: Panel, x: Floats, count: int, among: np.ndarray | None = None) -> np.ndarray:
+    """Rater × neighbour, `among` some or all: those with the least expected squared distance."""
     from scipy.spatial import KDTree
 
-    points = _as_points(panel, x)
+    mean, square, share = np.zeros(()), np.zeros(()), 1 / len(panel.weights)
+    among = np.arange(panel.weights.shape[1]) if among is None else among
+    for points in _as_points(panel, x, among):
+        mean, square = mean + share * points, square + share * np.square(points).sum(axis=1)
     # An extra coordinate charges a neighbour for how little is known about them.
-    mean, unknown = points.mean(axis=0), np.sqrt(points.var(axis=0).sum(axis=1, keepdims=True))
+    unknown = np.sqrt((square - np.square(mean).sum(axis=1)).clip(0))[:, None]
     found = KDTree(np.hstack([mean, unknown])).query(np.hstack([mean, 0 * unknown]), count + 1)[1]
     others = np.argsort(found == np.arange(len(found))[:, None], axis=1, kind="stable")[:, :count]
-    return np.take_along_axis(found, others, axis=1)
+    return among[np.take_along_axis(found, others, axis=1)]
 
 
-def _as_points(panel: Panel, x: Floats) -> Floats:
-    """Draw × rater × coordinate, such that distance is the gap between scores."""
-    slopes = _covariance_root(x) @ panel.weights
-    intercepts = panel.biases
-    return np.concatenate([intercepts, slopes.reshape(*intercepts.shape[:2], -1)], axis=2)
+def _as_points(panel: Panel, x: Floats, raters: np.ndarray) -> Iterator[Floats]:
+    """For each draw, rater × coordinate, such that distance is the gap between scores."""
+    root = _covariance_root(x)
+    for weights, biases in zip(panel.weights, panel.biases, strict=True):
+        slopes = np.tensordot(weights[raters], root, (1, 1))
+        yield np.hstack([biases[raters], slopes.reshape(len(slopes), -1)])
 
 
 def _covariance_root(x: Floats) -> Floats:
