@@ -443,6 +443,63 @@ def test_a_closed_pipe_is_quiet_and_a_full_stdout_is_one_line():
     assert filled.returncode == 1 and filled.stderr.count("\n") == 1 and "space" in filled.stderr
 
 
+def in_shell(before, after, **env):
+    """A vote's consensus, between these words of a shell's line."""
+    command = shlex.join([*COMMAND, "consensus", "ratings.csv", "--model", "majority-vote"])
+    line = f"{before} {command} {after}"
+    return subprocess.run(line, shell=True, env=os.environ | env, capture_output=True, text=True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs ulimit")
+def test_unbuffered_output_that_is_cut_short_is_an_error():
+    env = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    done = in_shell("ulimit -f 1;", "--quiet > out.csv", **env)
+    assert 0 < Path("out.csv").stat().st_size <= 1024
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "stdout" in done.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+def test_a_closed_stdout_fails_only_what_goes_there_and_a_closed_stderr_nothing():
+    lost = in_shell("", "--quiet >&-")
+    assert lost.returncode == 1 and lost.stderr.count("\n") == 1 and "stdout" in lost.stderr
+    Path("out.csv").touch()
+    assert in_shell("", "--out out.csv >&-").returncode == 0
+    assert in_shell("", "2>&-").stdout == Path("out.csv").read_text() != ""
+
+
+@pytest.mark.parametrize("line", ["fit majority-vote", "consensus"])
+def test_a_read_only_file_is_not_replaced(run, line):
+    Path("kept").write_text("earlier")
+    Path("kept").chmod(0o444)
+    assert "kept: it is read-only" in run(f"{line} ratings.csv --out kept", 1).err
+    assert Path("kept").read_text() == "earlier"
+
+
+INTERRUPTED = """
+import runpy, signal, sys
+
+class Finder:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                raise ImportError("Extension modules report it like this.")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Finder())
+sys.argv[1:] = ["compare", "ratings.csv", "--quiet"]
+runpy.run_module("bayes_raters", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("module", ["typer", "numpy"])
+def test_ctrl_c_during_an_import_is_quiet(module):
+    line = [sys.executable, "-c", INTERRUPTED.format(module=module)]
+    done = subprocess.run(line, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, "", "")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_progress_and_ctrl_c_ends_the_workers_quietly():
     ours, theirs = os.openpty()

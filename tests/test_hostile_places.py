@@ -1,14 +1,19 @@
-"""Real processes in places that a package does not choose."""
+"""Real processes, streams and workers, in places that a package does not choose."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
+import joblib
 import pytest
 
 import bayes_raters as br
+from bayes_raters.base.resources import run_jobs
+from bayes_raters.catalogue import MODELS
 
 USE = """
 import os, runpy, sys
@@ -77,3 +82,33 @@ def test_a_read_only_install_and_home_can_fit_sample_save_and_report(locked, tmp
 
 def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
     assert run(UNGUARDED, tmp_path).stdout.split() == ["started", "True", "40", "40"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_prints_where_there_are_no_mathematical_signs(name, encoding):
+    with redirect_stdout(stream := io.TextIOWrapper(io.BytesIO(), encoding)):
+        print(model := br.read_model(name), br.MRCL(likelihood="ordinal"), flush=True)
+    text = stream.buffer.getvalue().decode(encoding)
+    assert model.call() in text and "P(label <= k) = sigmoid(cut[rater, k] - score)" in text
+    assert "\\" not in text
+
+
+@pytest.mark.filterwarnings("ignore::bayes_raters.ConvergenceWarning")
+def test_a_seed_of_128_bits_repeats_a_run_and_all_its_bits_count():
+    data, short = br.simulate_dawid_skene(20, 3, random_seed=0), {"draws": 5, "tune": 20}
+    first, again, other = (
+        br.DawidSkene().sample(data, **short, chains=1, random_seed=seed).draws("prevalence")
+        for seed in (2**127 + 5, 2**127 + 5, 2**126 + 5)
+    )
+    assert (first == again).all() and (first != other).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_joblibs_multiprocessing_backend_gives_the_serial_answers():
+    data, models = br.simulate(40, 4, 2, random_seed=0), {"mrcl": br.MRCL(curves=False)}
+    with joblib.parallel_config("multiprocessing"):
+        parallel = br.compare(data, folds=2, models=models, n_jobs=2).table
+        workers = run_jobs(lambda: os.getpid(), [(), ()], 2, "Working")
+    assert parallel.equals(br.compare(data, folds=2, models=models).table)
+    assert os.getpid() not in workers

@@ -20,6 +20,9 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
         raise InputError(f"Cannot write {path}: it is not a regular file. Give a file's name.")
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: its folder is read-only. Choose another.")
+    # Replacing a file needs no leave to write to it, so the system would not refuse.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise InputError(f"Cannot write {path}: it is read-only. Choose another name.")
     return target
 
 

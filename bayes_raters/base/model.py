@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from html import escape
 from inspect import isfunction
-from math import inf, isfinite
+from math import inf
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+import numpy as np
+
 from bayes_raters.base.per_question import per_question
 from bayes_raters.common.errors import InputError
+from bayes_raters.common.printing import printable
 from bayes_raters.data.ratings import Ratings
 
 
@@ -61,7 +64,7 @@ class Model(ABC):
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __repr__(self) -> str:
-        return "\n    ".join([self.call(), *self.describe()])
+        return printable("\n    ".join([self.call(), *self.describe()]))
 
     def _repr_html_(self) -> str:
         return as_html(repr(self))
@@ -96,7 +99,7 @@ def require_choice(name: str, value: Any, choices: Sequence[object]) -> None:
 def is_number(value: Any, least: float = -inf, most: float = inf) -> bool:
     """Whether a setting is a finite number within these bounds. A boolean is not one."""
     real = isinstance(value, Real) and not isinstance(value, bool)
-    return real and isfinite(value) and least <= float(value) <= most
+    return real and abs(value) < inf and bool(least <= value <= most)
 
 
 def require_count(name: str, value: Any, least: int = 1) -> int:
@@ -104,6 +107,13 @@ def require_count(name: str, value: Any, least: int = 1) -> int:
     if not (isinstance(value, Integral) and is_number(value, least)):
         raise InputError(f"{name} is {value!r}: give a whole number of at least {least}.")
     return int(value)
+
+
+def narrow_seed(seed: int | None, kind: type[np.uint32 | np.uint64]) -> int | None:
+    """A seed for a library that takes only this kind. A longer one, as NumPy advises, is hashed."""
+    if seed is None or seed <= np.iinfo(kind).max:
+        return seed
+    return int(np.random.SeedSequence(seed).generate_state(1, kind)[0])
 
 
 def as_html(text: str) -> str:

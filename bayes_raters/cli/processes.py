@@ -2,12 +2,13 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
+from io import RawIOBase, TextIOWrapper
 from typing import Any
 
 from bayes_raters.cli.messages import route_warnings
@@ -16,11 +17,26 @@ from bayes_raters.cli.results import by_question
 
 def own_the_process() -> None:
     """Settings that suit a command, and that a library must not force on its caller."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    _prepare_streams()
     # Imports make many objects and no garbage, so searching them, then and at exit, is wasted.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+
+
+def _prepare_streams() -> None:
+    """Make stdout UTF-8, and make every write to it either whole or an error."""
+    # The number of a closed stream would go to the next file that is opened. Results sent to its
+    # stand-in fail, as they should, and messages are dropped.
+    for number, name, mode in (1, "stdout", os.O_RDONLY), (2, "stderr", os.O_WRONLY):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, mode), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w", errors="replace", closefd=False))
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Under PYTHONUNBUFFERED, Python drops whatever the system did not take of a write.
+        if isinstance(sys.stdout.buffer, RawIOBase):
+            sys.stdout = os.fdopen(sys.stdout.fileno(), "w", closefd=False)
+        sys.stdout.reconfigure(encoding="utf-8")
 
 
 def _start_worker() -> None:

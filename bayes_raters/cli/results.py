@@ -130,7 +130,11 @@ def write_report(data: Any, path: Path, title: str, **results: Any) -> None:
 
 def _write(text: str, path: Path | None = None) -> None:
     if path is None:
-        print(text, end="", flush=True)
+        try:
+            print(text, end="", flush=True)
+        except OSError as error:
+            error.filename = "stdout"
+            raise
     else:
         with replacing(path) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="")

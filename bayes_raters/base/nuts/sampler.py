@@ -19,12 +19,12 @@ import numba
 import numpy as np
 from numba import types
 
-from bayes_raters.base.model import is_number, require_count
+from bayes_raters.base.model import is_number, narrow_seed, require_count
 from bayes_raters.base.nuts.compiled import callback, kernel
 from bayes_raters.base.nuts.structs import Record
-from bayes_raters.base.resources import require_memory
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError
+from bayes_raters.common.memory import require_memory
 
 _VECTOR = types.CPointer(types.double)
 _DENSITY = types.int64(types.uint64, _VECTOR, _VECTOR, _VECTOR, types.voidptr)
@@ -103,7 +103,7 @@ class Nuts:
             draws=int(self.draws * self.thin),
             tune=int(self.tune),
             chains=int(self.chains),
-            seed=self.random_seed,
+            seed=narrow_seed(self.random_seed, np.uint64),
             target_accept=self.target_accept,
             progress_bar=self.progress,
             return_raw_trace=True,
