@@ -96,7 +96,7 @@ def test_a_model_prints_where_there_are_no_mathematical_signs(name, encoding):
 
 @pytest.mark.filterwarnings("ignore::bayes_raters.ConvergenceWarning")
 def test_a_seed_of_128_bits_repeats_a_run_and_all_its_bits_count():
-    data, short = br.simulate_dawid_skene(20, 3, random_seed=0), {"draws": 5, "tune": 20}
+    data, short = br.simulate_dawid_skene(20, 5, random_seed=0), {"draws": 5, "tune": 20}
     first, again, other = (
         br.DawidSkene().sample(data, **short, chains=1, random_seed=seed).draws("prevalence")
         for seed in (2**127 + 5, 2**127 + 5, 2**126 + 5)
