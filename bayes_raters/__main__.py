@@ -12,7 +12,7 @@ def run() -> int:
         # A library that is stopped while it is imported may print the error, or raise another.
         nonlocal interrupted
         interrupted = True
-        sys.excepthook = sys.unraisablehook = lambda *_: None
+        sys.excepthook, sys.unraisablehook = lambda *_: None, lambda _: None
         raise KeyboardInterrupt
 
     try:

@@ -307,7 +307,7 @@ def _peak_bytes():
 
 
 def warm_up(timer):
-    """Import everything, and compile what sampling this kind of rating needs."""
+    """Import everything, and compile what these ratings need."""
     for module in pkgutil.walk_packages(br.__path__, "bayes_raters."):
         import_module(module.name)
     for name in "scipy.spatial", "scipy.stats", "sklearn.model_selection", "matplotlib.pyplot":
@@ -321,7 +321,9 @@ def warm_up(timer):
                     model.sample(data, draws=4, tune=4, chains=1)
         with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
             cli.main(["consensus", small.file("ratings"), "--items", small.file("items")])
-    len(timer.case.data)
+    data = replace(timer.case.data)  # A copy, which keeps what is worked out of it to itself.
+    with suppress(br.InputError):
+        br.WeightedVote().fit(data)
     gc.freeze()  # Or each forked process would copy every object, in searching for garbage.
 
 
