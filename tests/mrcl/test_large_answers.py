@@ -69,6 +69,13 @@ def test_a_random_raters_softmax_is_the_mean_of_every_raters():
     assert panel.expect(scored, np.square, chance) == pytest.approx(by_rater, abs=1e-10)
 
 
+@pytest.mark.parametrize("sd", [1, 50])
+def test_unanimity_on_unordered_labels_loses_nothing_to_single_precision(sd):
+    panel, chance, scored = random_panel(Softmax(FIVE), 7, 300, sd)
+    exact = np.array(list(panel.each_draw(scored, lambda p: (chance @ p) ** 3, 24))).sum(axis=1)
+    assert unanimity(panel, chance, scored, 3) == pytest.approx(exact, abs=1e-5)
+
+
 def test_distances_are_gaps_in_score_and_need_little_more_memory_than_themselves():
     panel, _, scored = random_panel(Logistic(TWO), 400, 50, draws=100, features=30)
     panel = Panel(panel.family, *(v[0] + 0.1 * v for v in (panel.weights, panel.intercepts)))

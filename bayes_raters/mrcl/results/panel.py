@@ -179,15 +179,17 @@ def shifted(family: Family, eta: Floats, shift: Floats) -> Floats:
 def _softmax_shares(basis: Floats, eta: Floats, shift: Floats, chance: Any) -> Floats:
     """Label × node × item, from score × rater × item and score × node × item.
 
-    A shift multiplies every rater's odds alike, so the sums are products of small matrices.
+    A shift multiplies every rater's odds alike, so the sums are products of small matrices. They
+    have the precision of `chance`.
     """
 
     def odds(scores: Floats) -> Floats:
-        logits = basis @ scores.mT.reshape(len(scores), -1)
+        flat = scores.mT.astype(chance.dtype, order="C").reshape(len(scores), -1)
+        logits = basis.astype(chance.dtype) @ flat
         logits -= logits.max(axis=0)
         return np.exp(logits, out=logits).reshape(len(basis), *scores.shape[:0:-1]).swapaxes(0, 1)
 
-    own, tilt = odds(eta), odds(shift)
+    own, tilt = odds(eta), odds(shift) + np.finfo(chance.dtype).tiny
     totals = tilt.mT @ own
     return (tilt * ((own * chance) @ np.reciprocal(totals, out=totals).mT)).transpose(1, 2, 0)
 

@@ -27,7 +27,7 @@ _PAIRS = 500_000
 def unanimity(panel: Panel, chance: Floats, items: Scored, size: int) -> Floats:
     """Draw × item, for `size` raters who are each drawn with this `chance`."""
     if panel.family.scores > 1 or not len(items.x):
-        each = panel.each_draw(items, lambda shares: shares**size, 24, chance)
+        each = panel.each_draw(items, lambda shares: shares**size, 24, chance.astype(np.float32))
         return np.array([by_label.sum(axis=0) for by_label in each]).clip(max=1)
     result, sd = np.empty(items.mean.shape[:2]), items.sd[..., 0]
     # Items differ in how much is unknown only by which of their group, team and so on are new.
