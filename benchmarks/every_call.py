@@ -158,10 +158,12 @@ class Case:
             "out": str(self.folder / "written"),
             "attribute": "expertise",
             "raters_per_item": "2,3",
+            "reference": ",".join(self.data.raters[::2]),
         }
-        required |= {"plan": {"items": "200,400"}}.get(command.name, {})
         optional = {name: self.file(name) for name in ("items", "raters")}
         optional |= {"label_type": self.label_type, "n_jobs": 1, "draws": self.shape["draws"]}
+        if command.name == "plan":  # Its items and raters are counts.
+            required["items"], optional = "200,400", {"pilot": self.saved()}
         words = [command.name]
         for parameter in command.params:
             name, flag = parameter.name, parameter.opts[:1] * (parameter.opts[0][0] == "-")
