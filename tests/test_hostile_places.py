@@ -104,6 +104,22 @@ def test_a_seed_of_128_bits_repeats_a_run_and_all_its_bits_count():
     assert (first == again).all() and (first != other).all()
 
 
+def test_a_comparison_takes_a_seed_of_128_bits():
+    data, models = br.simulate(40, 4, 2, random_seed=0), {"mrcl": br.MRCL(curves=False)}
+    first, again, other = (
+        br.compare(data, folds=2, models=models, random_seed=seed).table
+        for seed in (2**127 + 5, 2**127 + 5, 2**126 + 5)
+    )
+    assert first.equals(again) and not first.equals(other)
+
+
+def test_a_fit_prints_under_cp1252():
+    fit = br.WeightedVote().fit(br.simulate_weighted_vote(random_seed=0))
+    with redirect_stdout(stream := io.TextIOWrapper(io.BytesIO(), "cp1252")):
+        print(fit, flush=True)
+    assert b"(beta = " in stream.buffer.getvalue()
+
+
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_joblibs_multiprocessing_backend_gives_the_serial_answers():
     data, models = br.simulate(40, 4, 2, random_seed=0), {"mrcl": br.MRCL(curves=False)}

@@ -23,6 +23,7 @@ from bayes_raters.base.scores import majority
 from bayes_raters.base.workflow.groups import Group, Variables
 from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.printing import printable
 from bayes_raters.data.ratings import Ratings
 
 if TYPE_CHECKING:
@@ -283,7 +284,7 @@ class Fit(ABC):
         return "\n    ".join([head, *self.describe(), *checks])
 
     def __repr__(self) -> str:
-        return self.summary()
+        return printable(self.summary())
 
     def _repr_html_(self) -> str:
         return as_html(self.summary())

@@ -7,7 +7,6 @@ from operator import call
 from typing import Any
 
 from bayes_raters.common.errors import InputError
-from bayes_raters.common.memory import require_memory as require_memory
 
 
 @cache

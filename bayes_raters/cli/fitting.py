@@ -63,6 +63,10 @@ def sample(
 ) -> None:
     """Draw from the posterior of mrcl or dawid-skene by NUTS, and save the draws."""
     results.check_outputs([out, report], [*source.paths(), model, anchors])
+    if report:
+        from bayes_raters.report.page import check_report_path
+
+        check_report_path(report)
     nuts = flags.given(draws=draws, tune=tune, chains=chains, target_accept=target_accept)
     data, result = _learn(model, "sample", source, anchors, random_seed=random_seed, **nuts)
     _save(result, out, json)

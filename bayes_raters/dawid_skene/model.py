@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_raters.base.panels import one_sided
-from bayes_raters.base.resources import require_memory
 from bayes_raters.base.workflow.bayesian import PRIOR_DRAWS, ForeignDraws
 from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.memory import require_memory
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.classic import maximum_likelihood
 from bayes_raters.dawid_skene.inputs.knowledge import prior_answers

@@ -1,24 +1,20 @@
 """NUTS on the density of density.py, which Numba compiles as it stands."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
-from bayes_raters.base.nuts import structs
 from bayes_raters.base.nuts.algebra import Matrix
 from bayes_raters.base.nuts.diagnostics import ConvergenceWarning, diagnose
 from bayes_raters.base.nuts.sampler import Density, Nuts, status
-from bayes_raters.base.nuts.structs import Record, allow_compiling, loader, source_version
+from bayes_raters.base.nuts.structs import Record, allow_compiling, loader
 from bayes_raters.base.resources import one_blas_thread
-from bayes_raters.base.workflow import distributions
 from bayes_raters.common.arrays import Floats
-from bayes_raters.dawid_skene import density, equations, priors
+from bayes_raters.dawid_skene import density, equations
 from bayes_raters.dawid_skene.density import Problem, log_density, place
-from bayes_raters.dawid_skene.inputs import patterns
 from bayes_raters.dawid_skene.inputs.patterns import starts
 from bayes_raters.dawid_skene.posterior import Posterior
 from bayes_raters.dawid_skene.results.parameters import name_values
@@ -109,19 +105,11 @@ def prepare(posterior: Posterior, start: Floats) -> Target:
     return Target(problem, axes / np.sqrt(np.abs(curvature).clip(0.01)) @ axes.T)
 
 
-def _callback(version: int) -> Callable[..., int]:
-    """Numba keys its cache by this file and by the closure, which so names the other sources."""
-
-    def callback(size: int, position: Any, gradient: Any, value: Any, address: Any) -> int:
-        problem, whitening = _load(address)
-        plain, result = numba.carray(position, size).copy(), numba.carray(gradient, size)
-        plain[: len(whitening)] = whitening @ plain[: len(whitening)]
-        value[0], result[:] = log_density(plain, problem)
-        result[: len(whitening)] = whitening @ result[: len(whitening)]
-        return status(value[0], result) if version else -1
-
-    return callback
-
-
-callback = _callback(source_version(density, distributions, equations, patterns, priors, structs))
-"""The log posterior and its gradient, with nutpie's signature."""
+def callback(size: int, position: Any, gradient: Any, value: Any, address: Any) -> int:
+    """The log posterior and its gradient, with nutpie's signature."""
+    problem, whitening = _load(address)
+    plain, result = numba.carray(position, size).copy(), numba.carray(gradient, size)
+    plain[: len(whitening)] = whitening @ plain[: len(whitening)]
+    value[0], result[:] = log_density(plain, problem)
+    result[: len(whitening)] = whitening @ result[: len(whitening)]
+    return status(value[0], result)

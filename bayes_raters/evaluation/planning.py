@@ -13,9 +13,9 @@ import pandas as pd
 from bayes_raters.base.fit import BY_CLASS, INTERVAL, Fit, tails
 from bayes_raters.base.model import is_number, require_count
 from bayes_raters.base.per_question import per_question
-from bayes_raters.base.resources import require_memory
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.memory import require_memory
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.data.simulate import draw_labels, random_design
 from bayes_raters.dawid_skene import DawidSkene, DawidSkeneFit

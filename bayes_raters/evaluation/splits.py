@@ -1,13 +1,17 @@
 """What each fold shows a model, and what it then asks about."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from bayes_raters.base.folds import copy_codes, fold_count, has_groups, item_units
-from bayes_raters.base.model import is_number, require_choice, require_count, require_ratings
+from bayes_raters.base.model import (
+    narrow_seed,
+    require_choice,
+    require_count,
+    require_ratings,
+)
 from bayes_raters.base.scores import ratio
 from bayes_raters.common.arrays import Bools, Floats, Ints, ranks
 from bayes_raters.common.errors import InputError, option, setting
@@ -53,10 +57,8 @@ def prepared(data: Ratings, random_seed: int | None) -> Ratings:
     Holding ratings out would lengthen durations, and make a column of categories look like ids.
     """
     require_ratings(data)
-    if random_seed is not None and not (
-        isinstance(random_seed, Integral) and is_number(random_seed, 0, 2**32 - 1)
-    ):
-        raise InputError(f"random_seed is {random_seed!r}: give a whole number from 0 to 2³² − 1.")
+    if random_seed is not None:
+        require_count("random_seed", random_seed, 0)
     data = replace(data, item_table=with_declared_categories(data.item_table, data.rated))
     return data if data.timestamp is None else replace(data, seconds=durations(data))
 
@@ -102,7 +104,7 @@ def scoring_folds(data: Ratings, folds: int | None, random_seed: int | None = 0)
         return [data.rated[out] for _, out in GroupKFold(count).split(unit, groups=unit)]
     # Copies follow the first of them, so that a few leave the other items' folds as they were.
     first = np.unique(unit, return_index=True)[1][unit]
-    parts = KFold(count, shuffle=True, random_state=random_seed).split(unit)
+    parts = KFold(count, shuffle=True, random_state=narrow_seed(random_seed, np.uint32)).split(unit)
     held_out = (data.rated[np.isin(first, out)] for _, out in parts)
     return [items for items in held_out if len(items)]
 

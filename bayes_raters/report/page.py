@@ -116,10 +116,8 @@ def write_report(
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def check_report(
-    data: Any, path: str | PathLike[str], reference: Raters = None, by: Hashable = None
-) -> None:
-    """Refuse, before any fit, unknown names, and a path that holds anything but a report."""
+def check_report_path(path: str | PathLike[str]) -> None:
+    """Refuse a path that cannot be written, or that holds anything but a report."""
     target = check_writable(path)
     if target.exists() and (size := target.stat().st_size):
         with target.open("rb") as file:
@@ -129,6 +127,13 @@ def check_report(
                     f"Cannot write {path}: that file exists and is not a report. "
                     "Choose another name, such as report.html, or delete it first."
                 )
+
+
+def check_report(
+    data: Any, path: str | PathLike[str], reference: Raters = None, by: Hashable = None
+) -> None:
+    """Refuse such a path, and unknown names, before any fit."""
+    check_report_path(path)
 
     @per_question
     def check(own: Ratings) -> None:

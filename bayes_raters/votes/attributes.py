@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayes_raters.base.resources import require_memory
 from bayes_raters.base.scores import ratio
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.memory import require_memory
 from bayes_raters.data.ratings import Ratings
 
 AGREEMENT = "intra_rater_agreement"

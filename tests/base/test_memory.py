@@ -94,3 +94,14 @@ def test_a_small_file_that_unpacks_beyond_the_memory_is_refused(tmp_path, monkey
     for path in repeated(tmp_path / "r.parquet", {"text": text}, 1), tmp_path / "r.csv.gz":
         with pytest.raises(br.InputError, match=f"rows of .*{path.name} needs about .* Split it"):
             br.read_ratings(path)
+
+
+def test_mrcl_refuses_scales_intervals_and_neighbours_that_would_not_fit(monkeypatch):
+    fit = br.MRCL(item_effect=False).fit(br.simulate(2000, 1500, 12, random_seed=0))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1.2e8))
+    with pytest.raises(br.InputError, match="Finding intervals"):
+        fit.similar_raters()
+    with pytest.raises(br.InputError, match="fewer neighbours"):
+        fit.similar_raters(1500)
+    with pytest.raises(br.InputError, match="coefficients needs about"):  # Its peak is 0.45 GB.
+        br.MRCL().fit(br.simulate(300, 600, 200, 5, random_seed=0))

@@ -5,10 +5,9 @@ structs, and `loader` gives the function that reads it back with its names.
 """
 
 from collections.abc import Callable
-from inspect import getsource, isfunction
+from inspect import isfunction
 from types import ModuleType
 from typing import Any, NamedTuple, get_type_hints
-from zlib import crc32
 
 import numpy as np
 from numba import types
@@ -93,11 +92,6 @@ def allow_compiling(*modules: ModuleType) -> None:
         for function in vars(module).values():
             if isfunction(function) and function.__module__ == module.__name__:
                 register_jitable(**OPTIONS)(function)
-
-
-def source_version(*modules: ModuleType) -> int:
-    """A positive number that changes with the source of these modules."""
-    return 1 + crc32("".join(map(getsource, modules)).encode())
 
 
 def _compiled_as(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:

@@ -14,11 +14,11 @@ from scipy.special import expit, logit, ndtri
 from bayes_raters.base.fit import INTERVAL, summarise, tails
 from bayes_raters.base.model import require_count
 from bayes_raters.base.nuts.algebra import softmax
-from bayes_raters.base.resources import require_memory
 from bayes_raters.base.workflow.bayesian import USER_TERM, BayesianFit
 from bayes_raters.base.workflow.distributions import Distribution
 from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.memory import require_memory
 from bayes_raters.data.simulate import draw_labels
 from bayes_raters.dawid_skene.inputs.patterns import normalise
 from bayes_raters.dawid_skene.inputs.study import Study

@@ -18,10 +18,10 @@ from scipy.special import bdtrc
 
 from bayes_raters.base.fit import INTERVAL, Fit, most_probable
 from bayes_raters.base.model import is_number, require_count
-from bayes_raters.base.resources import require_memory
 from bayes_raters.base.scores import majority
 from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.common.errors import InputError
+from bayes_raters.common.memory import require_memory
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene.inputs.knowledge import columns, positions
 from bayes_raters.dawid_skene.inputs.study import Study

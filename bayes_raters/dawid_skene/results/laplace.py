@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 from bayes_raters.base.nuts.algebra import log
-from bayes_raters.base.resources import one_blas_thread, require_memory
+from bayes_raters.base.resources import one_blas_thread
 from bayes_raters.common.arrays import Floats
+from bayes_raters.common.memory import require_memory
 from bayes_raters.dawid_skene.density import Problem, log_density, place
 from bayes_raters.dawid_skene.priors import SCALES
 from bayes_raters.dawid_skene.results.parameters import name_values

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_raters.base.resources import require_memory
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError
+from bayes_raters.common.memory import require_memory
 from bayes_raters.data.items import Items
 
 PENALTIES = np.logspace(4, -3, 15)

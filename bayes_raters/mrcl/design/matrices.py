@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from bayes_raters.base.resources import require_memory
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError
+from bayes_raters.common.memory import require_memory
 from bayes_raters.mrcl.design.columns import Columns
 from bayes_raters.mrcl.design.priors import Priors
 from bayes_raters.mrcl.design.regression import Inputs, Regression
@@ -197,6 +197,5 @@ def _none(term: Term, inputs: Inputs) -> Columns:
 
 def _require_memory(ratings: int, raters: int, width: int, labels: int) -> None:
     size = 8 * ratings * (2 * width + 4 * labels**2) + 400 * raters * width * labels
-    if size > 1e9:
-        job = f"MRCL on {ratings:,} ratings with {width - 1:,} features and {labels} labels"
-        require_memory(size, job, "Use fewer features, such as their principal components.")
+    job = f"MRCL on {ratings:,} ratings with {width - 1:,} features and {labels} labels"
+    require_memory(size, job, "Use fewer features, such as their principal components.")

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_raters.common.arrays import Floats
+from bayes_raters.common.memory import require_memory
 from bayes_raters.mrcl.design.coefficients import Coefficients
 from bayes_raters.mrcl.design.matrices import Design
 from bayes_raters.mrcl.optimize.marginal_likelihood import Estimate, MarginalLikelihood, marginal_of
@@ -65,7 +66,13 @@ def approximate_posterior(
     """Batches of draws, each at scales that are drawn from their own posterior."""
     size, learned = len(design.item) * design.family.predictors, design.priors.learned
     batches, each = (30, 28) if size < _SMALL else (10, 30)
-    bound = Variational(Problem(design), int(np.clip(2 * _SMALL // size, 3, 12)), rng)
+    count = len((problem := Problem(design)).scale)
+    require_memory(
+        8 * count * each * (2 * batches + 13),  # The draws, their joined copy, and one solve.
+        f"Finding intervals for {count:,} coefficients",
+        "Use fewer features, or fit.weights, which has no intervals.",
+    )
+    bound = Variational(problem, int(np.clip(2 * _SMALL // size, 3, 12)), rng)
     centre = bound.near(marginal_of(bound.problem).at(scales), np.zeros(len(learned)))
     steps = np.zeros((batches, each, 0))
     if len(learned):

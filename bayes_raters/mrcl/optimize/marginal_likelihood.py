@@ -18,6 +18,7 @@ from itertools import pairwise
 import numpy as np
 
 from bayes_raters.common.arrays import Floats, ranks
+from bayes_raters.common.memory import require_memory
 from bayes_raters.mrcl.optimize.fingerprints import fingerprints
 from bayes_raters.mrcl.optimize.newton import Point, Problem, find_mode
 from bayes_raters.mrcl.terms import SCORE
@@ -65,6 +66,10 @@ class MarginalLikelihood:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.priors = problem, problem.design.priors
         self._member, self._noise = problem.scale[:, None] == self.priors.learned, _probes(problem)
+        # Conjugate gradients hold about 13 vectors of coefficients for each probe and each scale.
+        size, columns = len(problem.scale), self._noise.shape[2] + self._member.shape[1] + 1
+        remedy = "Use fewer features, such as their principal components."
+        require_memory(8 * 13 * size * columns, f"MRCL with {size:,} coefficients", remedy)
 
     def at(self, scales: Floats) -> Estimate:
         """At these scales."""

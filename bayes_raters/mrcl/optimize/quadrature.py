@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from scipy.special import logsumexp
 
-from bayes_raters.base.panels import indicators
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.mrcl.families import Family
 
@@ -31,8 +30,10 @@ class ItemIntegrals:
     information: Floats | None = None
 
     @cached_property
-    def _by_item(self) -> csr_array:
-        return indicators(self.item, len(self.effects)).T
+    def _by_item(self) -> csc_array:
+        count = len(self.item)
+        parts = np.ones(count), self.item, np.arange(count + 1)
+        return csc_array(parts, (len(self.effects), count))
 
     def _moved(self, step: Floats) -> Floats:
         eta = self.eta.copy()
@@ -73,7 +74,8 @@ class ItemIntegrals:
     def log(self) -> Floats:
         """The log of each item's integral."""
         volume = np.log(np.diagonal(self._root, axis1=1, axis2=2) / self.scales).sum(axis=1)
-        return logsumexp(self._at_nodes(), 0, _nodes(self.family.scores)[1][:, None]) + volume
+        peak = (logs := self._at_nodes()).max(axis=0)
+        return peak + np.log(_nodes(self.family.scores)[1] @ np.exp(logs - peak)) + volume
 
     def beyond_gaussian(self) -> float:
         """What the log integrals gain from the part of each integrand that no quadratic fits."""

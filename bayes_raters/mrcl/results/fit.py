@@ -16,6 +16,7 @@ from bayes_raters.base.plurality import representatives
 from bayes_raters.base.workflow.groups import Draws, thin
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.memory import pieces, require_memory
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.mrcl.design.regression import Inputs
@@ -26,6 +27,7 @@ from bayes_raters.mrcl.results.posterior_fit import PosteriorFit
 from bayes_raters.mrcl.results.rater_fit import Subgroup, weight_sizes
 from bayes_raters.mrcl.results.score_grid import ScoreGrid
 from bayes_raters.mrcl.results.true_class import true_class_proba
+from bayes_raters.mrcl.results.unanimity import unanimity
 from bayes_raters.mrcl.terms import GAIN
 
 _DRIFT_LEVEL = 0.98
@@ -52,7 +54,7 @@ class MRCLFit(PosteriorFit):
 
     def _panel_proba(self, items: Scored, weights: np.ndarray) -> Floats:
         (panel, chance), size = self._on_panels(self._panel, weights), self.panel_size
-        proba = panel.expect(items, lambda p: self._verdict(chance @ p, size)).T
+        proba = panel.expect(items, lambda shares: self._verdict(shares, size), chance).T
         return proba / proba.sum(axis=1, keepdims=True)  # A tied panel has no consensus.
 
     def _consensus_proba(self) -> Floats:
@@ -72,7 +74,7 @@ class MRCLFit(PosteriorFit):
     def _mean_rating(self, items: Scored, raters: Subgroup = None) -> Floats:
         """Item × label (or one column): what a random rater of a panel is expected to say."""
         panel, chance = self._on_panels(self._panel, self._subgroup(raters))
-        return panel.expect(items, lambda p: chance @ p).T
+        return panel.expect(items, lambda shares: shares, chance).T
 
     def soft_labels(self, items: Any = None, raters: Subgroup = None) -> pd.DataFrame:
         """The share of raters expected to give each label, which is what to train a classifier on.
@@ -353,12 +355,19 @@ class MRCLFit(PosteriorFit):
         require_count("neighbours", neighbours)
         if len(active) < 2:
             raise InputError("Only one rater has ratings. Give at least 2 to find similar ones.")
-        panel = Panel.of(self._regression.family, thin(self._uncertain, 400)).take(active)
-        x, ids = self._regression.rated().x, self.data.raters[active]
-        second = variation.nearest(panel, x, min(neighbours, len(active) - 1))
-        first, second = np.arange(len(active)).repeat(second.shape[1]), second.ravel()
-        pairs = pd.MultiIndex.from_arrays([ids[first], ids[second]], names=["rater", "neighbour"])
-        return self._table("distance", variation.distances(panel, x, first, second), prob, pairs)
+        count, ids = min(neighbours, len(active) - 1), self.data.raters
+        job = f"A table of {len(active) * count:,} pairs of raters"
+        require_memory(130 * len(active) * count, job, "Ask for fewer neighbours.")
+        panel = Panel.of(self._regression.family, thin(self._uncertain, 400))
+        x = self._regression.rated().x
+        first, second = active.repeat(count), variation.nearest(panel, x, count, active).ravel()
+        pairs = pd.MultiIndex([ids, ids], [first, second], names=["rater", "neighbour"])
+        return pd.concat(
+            self._table(
+                "distance", variation.distances(panel, x, first[k], second[k]), prob, pairs[k]
+            )
+            for k in pieces(len(pairs), len(panel.weights))
+        )
 
     def panel_agreement(
         self, items: Any, size: int, raters: Subgroup = None, prob: float = INTERVAL
@@ -369,8 +378,7 @@ class MRCLFit(PosteriorFit):
         items, draws = Items.from_frame(items), thin(self._uncertain, 200)
         panel = Panel.of(self._regression.family, draws)
         panel, chance = self._on_panels(panel, self._subgroup(raters))
-        shares = panel.each_draw(self._new(items, draws), lambda p: (chance @ p) ** size, nodes=24)
-        unanimous = np.array([by_label.sum(axis=0) for by_label in shares]).clip(max=1)
+        unanimous = unanimity(panel, chance, self._new(items, draws), size)
         return self._table("agreement", unanimous, prob, items.ids)
 
     def new_rater(
