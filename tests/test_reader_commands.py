@@ -42,7 +42,6 @@ def run(capsys):
         ("prevalence {} --by site", br.DawidSkene(), lambda fit: fit.prevalence(by="site")),
         ("sensitivity {}", br.DawidSkene(), lambda fit: fit.sensitivity_specificity()[1::2]),
         ("contrast {} expertise", br.DawidSkene(), lambda fit: fit.contrast("expertise")),
-        ("contrast {} expertise x", br.MRCL(), lambda fit: fit.contrast("expertise", "x")),
         ("schools {}", br.DawidSkene(), lambda fit: fit.schools()),
         (
             "covariate-effects {} --covariates x,site --prob 0.95",
@@ -78,3 +77,9 @@ def test_plan_takes_stated_accuracies(run):
     (row,) = json.loads(run(f"{line} --accuracy 0.9 --json"))
     assert (row["items"], row["ratings"]) == (300, 1800)
     assert "--sensitivity" in run(line, 1)
+
+
+def test_severity_is_asked_of_mrcl(run):
+    line = "contrast ratings.csv expertise severity --raters raters.csv --json"
+    assert [row["quantity"] for row in json.loads(run(line))] == ["severity"]
+    assert "come from" in run(f"{line} --model dawid-skene", 1)

@@ -120,7 +120,7 @@ def test_contrasts_follow_the_kind_of_attribute(fit):
 
 
 def test_three_labels_have_a_contrast_for_each_unless_one_is_positive():
-    data = br.simulate_weighted_vote(random_seed=0)
+    data = br.simulate_weighted_vote(100, 6, random_seed=0)
     every = br.DawidSkene().fit(data).contrast("expertise", "sensitivity")
     named = br.DawidSkene().fit(replace(data, positive=2))
     assert every["positive"].tolist() == [0, 1, 2]
