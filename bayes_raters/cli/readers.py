@@ -196,10 +196,7 @@ def _answer(fit: Any, ask: Callable[[Any], Any], out: Path | None, json: bool) -
 
     with busy("Working"):
         table = per_question(ask)(fit)
-    if json or (out is not None and out.suffix.lower() == ".json"):
-        results.show_json(table, out)
-    else:
-        results.write_csv(table.round(6), out)
+    results.write_table(table, json, out)
 
 
 COMMANDS: list[Callable[..., None]] = [

@@ -71,7 +71,7 @@ def check_judges(
 
 
 def _show(table: Any, as_json: bool, out: Any) -> None:
-    if as_json or (out and out.suffix.lower() == ".json"):
+    if results.wants_json(as_json, out):
         results.show_json(table, out)
     elif out:
         results.write_csv(table, out)

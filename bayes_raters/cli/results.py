@@ -75,7 +75,7 @@ def show_labels(
     from bayes_raters.base.fit import most_probable
     from bayes_raters.base.per_question import per_question
 
-    as_json |= path is not None and path.suffix.lower() == ".json"
+    as_json = wants_json(as_json, path)
 
     def answers(own: Any, source: Any) -> pd.DataFrame:
         arguments = [] if source is None else [source]
@@ -119,6 +119,19 @@ def write_csv(table: pd.DataFrame, path: Path | None = None) -> None:
         )
     separator = "\t" if path and path.suffix.lower() == ".tsv" else ","
     _write(flat.to_csv(sep=separator, index=False, lineterminator="\n"), path)
+
+
+def wants_json(as_json: bool, path: Path | None) -> bool:
+    """Whether the flag or the file's suffix asks for JSON."""
+    return as_json or (path is not None and path.suffix.lower() == ".json")
+
+
+def write_table(table: pd.DataFrame, as_json: bool, path: Path | None) -> None:
+    """A table as JSON, or rounded as CSV."""
+    if wants_json(as_json, path):
+        show_json(table, path)
+    else:
+        write_csv(table.round(6), path)
 
 
 def write_report(data: Any, path: Path, title: str, **results: Any) -> None:

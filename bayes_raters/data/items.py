@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayes_raters.common.arrays import Ints
-from bayes_raters.common.errors import InputError, listing
+from bayes_raters.common.errors import InputError, listing, option, setting
 from bayes_raters.io.frames import items_from
 
 if TYPE_CHECKING:
@@ -72,6 +73,19 @@ class Items:
     def has_features(self) -> bool:
         """Whether there is anything to predict an item's label from."""
         return self.table.shape[1] > 0 or self.text is not None or self.matrix is not None
+
+    def column(self, name: Hashable) -> pd.Series:
+        """A column of the table by its name, or the groups."""
+        known: dict[Hashable, pd.Series] = dict(self.table.items())
+        if self.group is not None:
+            known |= {self.group.name or "group": self.group, "group": self.group}
+        if not isinstance(name, Hashable) or name not in known:
+            others = f" They have {listing(known, 12)}." if known else ""
+            raise InputError(
+                f"The items have no column {name!r}.{others} Put it in {option('items')} or, if it "
+                f"is beside the ratings, read them with {setting(feature_columns=[str(name)])}."
+            )
+        return known[name]
 
     def take(self, rows: Ints) -> Items:
         """The items at these positions."""

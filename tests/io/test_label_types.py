@@ -205,3 +205,11 @@ def test_an_export_has_covariates_too(write):
 def test_a_wrong_covariate_is_refused(text, column, message, write):
     with pytest.raises(br.InputError, match=message):
         br.read_ratings(write(text), rating_columns=[column])
+
+
+def test_a_rater_who_scored_few_items_is_read_beside_one_who_scored_all():
+    judge = np.random.default_rng(0).normal(size=200)
+    table = pd.DataFrame(
+        {"ann": np.where(np.arange(200) % 10, np.nan, judge + 0.123), "llm": judge}
+    )
+    assert br.Ratings.from_wide(table, label_type="continuous").rater_counts.tolist() == [20, 200]

@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_raters.base.fit import summarise
 from bayes_raters.base.panels import indicators
 from bayes_raters.common.arrays import Floats, Ints
-from bayes_raters.common.errors import InputError, listing, option
+from bayes_raters.common.errors import InputError
 from bayes_raters.data.encoding import MAX_LEVELS, Encoder
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
@@ -19,17 +19,7 @@ from bayes_raters.dawid_skene.results.parameters import Parameters
 
 def subgroups(data: Ratings, by: Hashable) -> tuple[Ints, pd.Index]:
     """The number of each rated item's subgroup, or -1 if it is unknown, and their names."""
-    items = data.item_table.take(data.rated)
-    columns = dict(items.table.items())
-    if items.group is not None:
-        columns |= {items.group.name or "group": items.group, "group": items.group}
-    if not isinstance(by, Hashable) or by not in columns:
-        remedy = f"Give {option('by')} one of: {listing(columns, 12)}."
-        raise InputError(
-            f"The items have no column {by!r}. "
-            + (remedy if columns else f"Give a table of them in {option('items')}.")
-        )
-    codes, levels = columns[by].factorize(sort=True)
+    codes, levels = data.item_table.column(by).iloc[data.rated].factorize(sort=True)
     if not 0 < len(levels) <= min(MAX_LEVELS, len(codes) / 2):
         raise InputError(
             f"The column {by!r} has {len(levels):,} different values among {len(codes):,} items, "

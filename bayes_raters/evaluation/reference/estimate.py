@@ -11,7 +11,7 @@ from bayes_raters.base.fit import INTERVAL, tails
 from bayes_raters.base.per_question import each
 from bayes_raters.base.scores import leaders, ratio
 from bayes_raters.common.arrays import Floats, Ints
-from bayes_raters.common.errors import InputError, listing, option, setting
+from bayes_raters.common.errors import InputError, listing, option
 from bayes_raters.data.items import Items
 from bayes_raters.data.questions import Questions, stacked
 from bayes_raters.data.ratings import Ratings
@@ -171,15 +171,7 @@ def item_levels(items: Items, by: Hashable) -> tuple[Ints, pd.Index]:
     """Each item's level of `by`, and the levels. Items that have none form a last level, NaN."""
     if by is None:
         return np.zeros(len(items), np.intp), pd.Index(["all"])
-    known: dict[Any, Any] = {} if items.group is None else {"group": items.group}
-    known |= dict(items.table.items())
-    if not isinstance(by, Hashable) or by not in known:
-        others = f" They have {listing(known, 12)}." if known else ""
-        raise InputError(
-            f"The items have no column {by!r}.{others} Put it in the table of items or, if it is "
-            f"beside the ratings, read them with {setting(feature_columns=[str(by)])}."
-        )
-    level, levels = known[by].factorize(sort=True, use_na_sentinel=False)
+    level, levels = items.column(by).factorize(sort=True, use_na_sentinel=False)
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"{by!r} has {len(levels):,} different values. Give {option('by')} a column of at "

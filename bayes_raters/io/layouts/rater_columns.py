@@ -207,7 +207,8 @@ def verify_panel(table: Table, sheet: Sheet, key: Hashable, options: Options) ->
     across = "item" if options.layout == "raters-in-rows" else "rater"
     sheet = sheet.pick(sheet.where(sheet.filled > 0))
     panel, keyword = sheet.columns, f"{across}_columns"
-    odd = sheet.unlike(2 if across == "rater" else 7) if panel else []
+    scores = options.label_type == "continuous"
+    odd = sheet.unlike(2 if across == "rater" else 7, scores) if panel else []
     if across == "rater" and (groups := _questions(sheet)):
         choices = " or ".join(setting(rater_columns=group) for group in groups[:12])
         raise InputError(f"{table.source} seems to hold several questions. Give {choices}.")

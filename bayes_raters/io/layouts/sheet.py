@@ -74,8 +74,11 @@ class Sheet:
         alone = np.bincount(used, minlength=len(self.values) + 1) == 1
         return 1 - alone[self.codes].sum(axis=0) / np.maximum(self.filled, 1)
 
-    def unlike(self, few: int) -> list[Hashable]:
-        """The columns whose values are not the others' labels, where more than `few` show it."""
+    def unlike(self, few: int, scores: bool = False) -> list[Hashable]:
+        """The columns whose values are not the others' labels, where more than `few` show it.
+
+        Raters who give `scores` need not share any value.
+        """
         if len(self.columns) < 2 or not len(self.values):
             return []
         uses, shared, numeric = self.uses(), self.shared(), self.numeric
@@ -97,6 +100,8 @@ class Sheet:
         odd = ~group & ~(gap <= 0) & (self.filled > few + 3 * (numeric & usual))
         odd |= (gap > 2 * (most - least)) & (most > least) & (high > low)
         odd |= (numeric != usual) & (shared < 0.5)
+        if scores:
+            return self.where(odd)
         odd |= (shared < 0.5) & (sizes > 2 * np.quantile(sizes, 0.5, method="lower") + 2)
         if len(uses) > 2 and np.median(shared) > 0.95:
             odd |= (shared < 0.5) & ((self.filled > few + 7) | (numbers % 1 > 0).any(axis=0))
