@@ -128,8 +128,8 @@ class MRCL(Settings):
     ) -> MRCLFit:
         """Draw from the posterior by NUTS. Warns, with a remedy, if the run has not converged.
 
-        Without `draws`, each chain keeps 2,000. If the scales then have not mixed, the chains run
-        again for four times as long, and keep every fourth draw.
+        Without `draws`, each chain keeps 2,000. If the slowest parameters then have not mixed, the
+        chains run again for four times as long, and keep every fourth draw.
         """
         from bayes_raters.base.nuts.sampler import Nuts
         from bayes_raters.mrcl.nuts.sampling import draw

@@ -99,6 +99,7 @@ def prior_runs(case, runs, **size):
 def nuts(case, runs, model=None, draws=400, cases=None):
     """Rank every parameter. A `model` other than the case's own has the wrong prior."""
     cases, model = iter(cases or prior_runs(case, runs)), model or CASES[case][1]
+    draws *= 3 if case == "robust scores" else 1  # It needs more thinning.
 
     def run(rng):
         data, truth = next(cases)
@@ -145,7 +146,7 @@ if __name__ == "__main__":
     chosen = [case for case in CASES if case in sys.argv]
     if "nuts" in jobs:
         for case in chosen or CASES:
-            result = nuts(case, 300)
+            result = nuts(case, 150 if case == "robust scores" else 300)
             rows = pd.DataFrame(result.rows())["coverage"]
             show([{"case": case, "p": result.p_value, "coverage": result.coverage,
                    "lowest": rows.min(), "highest": rows.max()}])  # fmt: skip

@@ -32,7 +32,8 @@ _CHUNK = 2_000_000
 def draw(design: Design, nuts: Nuts, patient: bool) -> tuple[Draws, Draws]:
     """The posterior and the sampler's statistics.
 
-    A `patient` run is repeated at greater length if its scales, which mix slowest, have not mixed.
+    The scales and the family's own parameters mix slowest. A `patient` run is repeated at greater
+    length if they have not mixed.
     """
     sampled, kept = _sizes(design)
     nuts.require_memory(sampled, kept)
@@ -44,8 +45,9 @@ def draw(design: Design, nuts: Nuts, patient: bool) -> tuple[Draws, Draws]:
         return seeded.run(coordinates.density, coordinates.start, **_TRAJECTORY)
 
     positions, stats = run(nuts)
-    scales = positions[..., : len(design.priors.learned)]
-    if patient and nuts.chains > 1 and scales.size and not diagnose({"": scales}, stats).mixed:
+    of_scores = slice(*coordinates.offsets[[0, design.family.scores]])
+    slow = np.delete(positions, of_scores, axis=2)
+    if patient and nuts.chains > 1 and slow.size and not diagnose({"": slow}, stats).mixed:
         with suppress(InputError):  # Without the memory, the first run stands, and warns.
             positions, stats = run(replace(nuts, thin=_LONGER))
 
