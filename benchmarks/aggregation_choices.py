@@ -5,6 +5,7 @@ others: what choosing among these variants should give on a set never seen.
 """
 
 from contextlib import nullcontext
+from functools import partial
 from unittest.mock import patch
 
 import pandas as pd
@@ -14,18 +15,21 @@ from benchmarks.aggregation import SETS, scores
 from benchmarks.common import real, show
 
 VARIANTS = {
-    "dawid_skene.density.TOSS_UP": [0.01, 0.8, 0.95],
-    "dawid_skene.inputs.study.CONFIRMATIONS": [0, 16],
-    "dawid_skene.priors.MEAN_LEAN_SCALE": [0.25, 1],
-    "ensemble.checks.MOST": [0.5, 0.8],
-    "ensemble.checks.ENOUGH": [3, 6, 20],
-    "ensemble.fit.SMOOTHING": [0.25, 1],
+    "confirmations": [0, 16],
+    "misleading_share": [0.03, 0.2],
+    "checks.MOST": [0.5, 0.8],
+    "checks.ENOUGH": [3, 6, 20],
+    "fit.SMOOTHING": [0.25, 1],
+    "fit.DECISIVE": [(3, 6), (10, 20)],
 }
+"""Settings of the member Dawid-Skene, and constants of the ensemble's own modules."""
 
 
 def evaluate(sets, name=None, value=None):
     variant = f"{name.split('.')[-1]} = {value}" if name else "default"
-    with patch(f"bayes_raters.{name}", value) if name else nullcontext():
+    if name and "." not in name:
+        name, value = "model.DawidSkene", partial(br.DawidSkene, **{name: value})
+    with patch(f"bayes_raters.ensemble.{name}", value) if name else nullcontext():
         return [
             {"variant": variant, "set": title}
             | scores(br.Ensemble().fit(data).consensus_proba(), data)

@@ -1,6 +1,6 @@
 """Scores, grades and drift, at the defaults.
 
-    python -m benchmarks.scales [scores|unrated|grades|drift]
+    python -m benchmarks.scales [scores|unrated|grades|graded_truth|drift]
 
 Held-out ratings are five folds within items. None of this goes through `br.compare`.
 """
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_raters as br
-from benchmarks.common import DATA, ORDERS, show
+from benchmarks.common import DATA, ORDERS, real, show
 
 PROTOTYPE = {"snow_affect": 21.65, "movie_reviews": 1.142, "skating": 0.360}
 GRADED = [
@@ -111,6 +111,20 @@ def grades():
     show(rows)
 
 
+def graded_truth():
+    """The share of gold grades missed, on two crowds whose classes have an order."""
+    rows = []
+    for name in ("web", "adult"):
+        data = real(f"truth/{name}")
+        fits = {"ensemble": br.Ensemble().fit(replace(data, ordered=True))}
+        fits |= {"as classes": br.Ensemble().fit(data), "vote": br.MajorityVote().fit(data)}
+        gold = data.gold[data.rated]
+        right = {k: data.labels.get_indexer(fit.consensus()) == gold for k, fit in fits.items()}
+        row = {"set": name, "weight": fits["ensemble"].state["mrcl_weight"]}
+        rows.append(row | {k: 1 - v[gold >= 0].mean() for k, v in right.items()})
+    show(rows)
+
+
 def tiring(seed, raters=10, each=5):
     """Raters who are 92% right on 500 ratings, of whom the first guesses from halfway on."""
     data = br.simulate_dawid_skene(500 * raters // each, raters, 2, each, random_seed=seed)
@@ -126,6 +140,6 @@ def drift(runs=20):
 
 
 if __name__ == "__main__":
-    jobs = [scores, unrated, grades, drift]
+    jobs = [scores, unrated, grades, graded_truth, drift]
     for job in [job for job in jobs if job.__name__ in sys.argv] or jobs:
         job()

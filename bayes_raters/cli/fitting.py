@@ -28,7 +28,7 @@ def consensus(
 ) -> None:
     """Give each rated item's label and its probability, or its score, as CSV."""
     results.check_outputs([out], [*source.paths(), model, anchors])
-    _, result = _learn(model, "fit", source, anchors)
+    _, result = learn(model, "fit", source, anchors)
     for question, own in results.by_question(result).items():
         for caution in own.cautions() if hasattr(own, "cautions") and not source.quiet else ():
             say(f"{_about(question)}The ensemble leans to the vote. {caution}.")
@@ -44,7 +44,7 @@ def fit(
 ) -> None:
     """Fit a model by its mode, which is quick, and save it."""
     results.check_outputs([out], [*source.paths(), model, anchors])
-    _save(_learn(model, "fit", source, anchors)[1], out, json)
+    _save(learn(model, "fit", source, anchors)[1], out, json)
 
 
 def sample(
@@ -68,7 +68,7 @@ def sample(
 
         check_report_path(report)
     nuts = flags.given(draws=draws, tune=tune, chains=chains, target_accept=target_accept)
-    data, result = _learn(model, "sample", source, anchors, random_seed=random_seed, **nuts)
+    data, result = learn(model, "sample", source, anchors, random_seed=random_seed, **nuts)
     _save(result, out, json)
     if report:
         with working(None, data) as work:
@@ -128,7 +128,7 @@ def score(
     results.show_labels("score", result, data, probabilities, json, out)
 
 
-def _learn(
+def learn(
     name: str, how: str, source: Source, anchors: Path | None, **settings: Any
 ) -> tuple[Any, Any]:
     """The ratings, and what the model's ``fit`` or ``sample`` makes of them."""

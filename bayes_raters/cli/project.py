@@ -131,13 +131,10 @@ def _answer(
         raise InputError(
             f"{chosen.name} does not say how each rater errs. Use --model ensemble or dawid-skene."
         )
-    fit = fitting._learn(model, "fit", source, anchors)[1]
+    fit = fitting.learn(model, "fit", source, anchors)[1]
     with busy("Working"):
         table = per_question(checked)(fit)
-    if json or (out is not None and out.suffix.lower() == ".json"):
-        results.show_json(table, out)
-    else:
-        results.write_csv(table.round(6), out)
+    results.write_table(table, json, out)
     return table
 
 

@@ -163,7 +163,7 @@ def _fit(
     """The fit of the ratings, or the saved one that was given in their place."""
     results.check_outputs([out], [*source.paths(), model, anchors])
     if source.ratings.suffix.lower() != ".nc":
-        return fitting._learn(model or usual, "fit", source, anchors)[1]
+        return fitting.learn(model or usual, "fit", source, anchors)[1]
     if model or anchors or source != Source(ratings=source.ratings, quiet=source.quiet):
         raise InputError(
             f"{source.ratings} is a saved fit, which has its own model, anchors and tables. "

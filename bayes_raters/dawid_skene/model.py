@@ -18,6 +18,7 @@ from bayes_raters.dawid_skene.classic import maximum_likelihood
 from bayes_raters.dawid_skene.inputs.knowledge import prior_answers
 from bayes_raters.dawid_skene.inputs.selection import chosen_by
 from bayes_raters.dawid_skene.inputs.study import Study
+from bayes_raters.dawid_skene.posterior import QUIRKS_A_RATING
 from bayes_raters.dawid_skene.results.fit import DawidSkeneFit
 from bayes_raters.dawid_skene.results.parameters import name_values
 from bayes_raters.dawid_skene.search import Search, best_search
@@ -46,8 +47,9 @@ class DawidSkene(Settings):
         The share of items on which raters may err together. How far they do is learned. With 0,
         they err independently.
     misleading_share
-        The share of items that look to every rater like a class drawn at random. Ratings cannot
-        reveal it, so it is assumed. It keeps probabilities off 0 and 1.
+        The share of evenly split items that look like a class drawn at random. It is divided by
+        1 + the lead of an item's class, which is n for n unanimous raters. Ratings cannot reveal
+        it, so it is assumed. It keeps probabilities off 0 and 1.
     confirmations
         The prior counts as this many ratings that a second rater confirmed. Where overlap is thin,
         it keeps a rare label from being explained away as error.
@@ -163,10 +165,10 @@ class DawidSkene(Settings):
             1000 if draws is None else draws, tune, chains, target_accept, random_seed, progress
         )
         study = self._ready(self._study(data, anchors, prior))
-        search = self._search(study)
+        posterior, start = self._posterior(study), self._search(study).values
 
         def run(nuts: Nuts) -> DawidSkeneFit:
-            named, stats = draw(search.posterior, search.values, nuts)
+            named, stats = draw(posterior, start, nuts)
             return DawidSkeneFit(self, data, named, self._state(study), stats)
 
         fit = run(nuts)
@@ -271,9 +273,11 @@ class DawidSkene(Settings):
         data = study.data
         data.require_rater_ids("Dawid-Skene")
         classes, raters = len(data.labels), len(data.raters)
-        per_cell, per_class = (800, 400) if self.hierarchical else (100, 80)
+        per_cell, per_quirk, per_class = (150, 600, 400) if self.hierarchical else (100, 0, 80)
+        cells = raters * classes**2
+        quirks = min(cells, QUIRKS_A_RATING * len(data))
         require_memory(
-            per_cell * raters * classes**2 + per_class * len(data.rated) * classes,
+            per_cell * cells + per_quirk * quirks + per_class * len(data.rated) * classes,
             f"Dawid-Skene with {raters:,} raters and {classes:,} labels",
             "Merge rare labels, or use the majority vote.",
         )

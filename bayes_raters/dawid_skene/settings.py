@@ -42,7 +42,7 @@ class Settings(Model):
 
     hierarchical: bool = True
     hard_share: float = 0.2
-    misleading_share: float = 0.03
+    misleading_share: float = 0.1
     confirmations: float = 8.0
     skill_scale: float | None = None
     bias_scale: float | None = None
@@ -129,6 +129,6 @@ class Settings(Model):
             stated(*list(SCALES)[:4]),
             f"the prior counts as up to {self.confirmations:g} confirmed ratings",
             *[together + stated("hardness")] * bool(self.hard_share),
-            f"{self.misleading_share:.1%} of items look like a class drawn afresh",
+            f"{self.misleading_share:.1%} / (1 + lead) of items look like a class drawn afresh",
             *known,
         ]

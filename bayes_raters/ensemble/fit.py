@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.plurality import median_probability
-from bayes_raters.common.arrays import Floats
+from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
@@ -69,9 +69,9 @@ class EnsembleFit(Labelling):
 
     def members(self) -> pd.DataFrame:
         """A row per member, with its weight and the reason for that."""
-        weight, rest = self.state["weight"], 1 - graded.WEIGHT * ("mrcl" in self.state)
+        weight, rest = self.state["weight"], 1 - self.state.get("mrcl_weight", 0)
         rows = {
-            "mrcl": (1 - rest, "the labels have an order"),
+            "mrcl": (1 - rest, "it is stacked against Dawid-Skene on ordered labels"),
             "dawid-skene": (rest * weight, self.state["reason"]),
             "smoothed vote": (rest * (1 - weight), "it has the rest"),
         }
@@ -118,7 +118,7 @@ class EnsembleFit(Labelling):
 
     def _why(self) -> str:
         weight, reason = self.members().loc["dawid-skene"]
-        first = f"MRCL has weight {graded.WEIGHT:.2f}. " * ("mrcl" in self.state)
+        first = f"MRCL has weight {self.state['mrcl_weight']:.2f}. " if self.mrcl else ""
         return f"{first}Dawid-Skene has weight {weight:.2f}, since {reason}"
 
     @cached_property
@@ -133,9 +133,9 @@ class EnsembleFit(Labelling):
     def _infer(self, study: Study) -> Labels:
         others, weight = self._vote(study), self.state["weight"]
         if self.mrcl is not None:
-            vote = (1 - graded.WEIGHT) * (1 - weight) * others
-            weight *= 1 - graded.WEIGHT
-            others = (vote + graded.WEIGHT * self._verdicts(self.mrcl, study)) / (1 - weight)
+            share = self.state["mrcl_weight"]
+            vote, weight = (1 - share) * (1 - weight) * others, (1 - share) * weight
+            others = (vote + share * self._verdicts(self.mrcl, study)) / (1 - weight)
         if (member := self.dawid_skene) is None:
             return Labels(others[:, None].copy(), others)
         states, proba = member._labels if study is self._study else member._infer(study)
@@ -170,6 +170,13 @@ class EnsembleFit(Labelling):
         answers = (np.eye(classes) + SMOOTHING / classes) / (1 + SMOOTHING)
         shape = len(self.data.raters), 1, classes, classes
         return self._rated_proba.mean(axis=0), np.ones(1), np.broadcast_to(answers, shape)
+
+    @property
+    def _measured(self) -> Bools:
+        return self.dawid_skene._measured if self.dawid_skene else super()._measured
+
+    def _draws_by_kind(self, kind: Ints) -> dict[str, Floats]:
+        return self.dawid_skene._draws_by_kind(kind) if self.dawid_skene else {}
 
     def _dims(self) -> Mapping[str, tuple[str, ...]]:
         return self.dawid_skene._dims() if self.dawid_skene else {}

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 STACKED = 30_000
 """About the most ratings that set the weight of MRCL."""
-WEIGHT = 0.75
-"""MRCL's weight. It is the only member that knows neighbouring grades to be alike."""
 
 
 def is_graded(data: Ratings) -> bool:

@@ -16,7 +16,7 @@ from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkene, DawidSkeneFit, Study
 from bayes_raters.ensemble import checks, graded
 from bayes_raters.ensemble.classifier import Classifier
-from bayes_raters.ensemble.fit import SMOOTHING, EnsembleFit
+from bayes_raters.ensemble.fit import DECISIVE, SMOOTHING, EnsembleFit
 
 if TYPE_CHECKING:
     from bayes_raters.mrcl import MRCLFit
@@ -116,7 +116,8 @@ class Ensemble(Model):
         return [
             "probability = weight × DawidSkene() + (1 − weight) × smoothed vote",
             f"weight = {checks.MOST:.2f}, or less where Dawid-Skene fails a check",
+            "weight rises to 1 as an item's lead grows from {} to {}".format(*DECISIVE),
             f"smoothed vote ∝ a label's witnesses + {SMOOTHING:g} / labels",
-            f"with ordered labels, MRCL() has weight {graded.WEIGHT:g}, and the vote is a median",
+            "with ordered labels, MRCL() joins with a stacking weight, and the vote is a median",
             *[classifier] * self.features,
         ]

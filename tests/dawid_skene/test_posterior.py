@@ -85,7 +85,7 @@ def as_pymc_point(position, found):
     values, random, errors = density.place(position, found.problem)
     classes, raters, _ = shape = posterior.prior.wrong.shape
     offsets = np.zeros(len(values))
-    offsets[at.random], offsets[at.errors] = (
+    offsets[at.random], offsets[found.problem.coordinates.cells] = (
         (part.value - part.mean) * np.sqrt(part.prior) for part in (random, errors)
     )
     log_jacobian = sum(np.log(part.prior / part.precision).sum() / 2 for part in (random, errors))
@@ -156,7 +156,10 @@ def test_each_items_likelihood_and_probabilities_follow_the_stated_equations():
             np.log(one["prevalence"] @ likelihood)
         )
         joint = one["prevalence"] * likelihood**power
-        expected = 0.97 * joint / joint.sum() + 0.03 * one["prevalence"]
+        backing = np.sum(label == joint.argmax())
+        against = np.bincount(label[label != joint.argmax()], minlength=1).max()
+        misleading = 0.1 / (1 + max(backing - against, 0) ** 2 / (backing + against))
+        expected = (1 - misleading) * joint / joint.sum() + misleading * one["prevalence"]
         assert fit.consensus_proba().iloc[item].tolist() == pytest.approx(expected)
 
 

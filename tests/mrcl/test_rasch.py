@@ -99,3 +99,13 @@ def test_the_scales_on_mriqc_are_clmms(shared):
     assert fit.scales()["scale"]["item_scale"] == pytest.approx(2.29, rel=0.15)
     cuts = fit.thresholds()["threshold"].groupby("label", sort=False).mean()
     assert np.diff(cuts).item() == pytest.approx(2.139 - 0.417, rel=0.1)
+
+
+def test_the_ensemble_weighs_mrcl_by_whether_grades_mark_off_a_continuum():
+    classes = replace(br.simulate_dawid_skene(400, 15, 4, 5, random_seed=0), ordered=True)
+    fits = [br.Ensemble().fit(data) for data in (grades()[0], classes)]
+    on_continuum, on_classes = (fit.members().loc["mrcl", "weight"] for fit in fits)
+    assert on_continuum > 0.6 > 0.2 > on_classes
+    unordered = br.Ensemble().fit(replace(classes, ordered=False))
+    errors = [np.mean(fit.consensus() != classes.gold) for fit in (fits[1], unordered)]
+    assert errors[0] < errors[1] + 0.03

@@ -8,6 +8,7 @@ import pandas as pd
 
 import bayes_raters as br
 from bayes_raters.base.saving.migrations import FORMAT_VERSION
+from benchmarks.calibration.mrcl import with_scores
 
 FOLDER = Path(__file__).parent
 SHORT = {"draws": 10, "tune": 50, "chains": 2, "random_seed": 0}
@@ -23,6 +24,12 @@ def rich(**labels):
     return replace(
         data, item_table=replace(data.item_table, table=table, text=text), rater_table=raters
     )
+
+
+def scores():
+    data, rng = rich(), np.random.default_rng(0)
+    data = with_scores(data, (3 * data.label + rng.normal(size=len(data))).clip(0))
+    return replace(data, rating_table=pd.DataFrame({"trial": rng.normal(size=len(data))}))
 
 
 def plain():
@@ -49,6 +56,8 @@ FITS = {
         prior=np.tile([[0.6, 0.2, 0.2], [0.1, 0.5, 0.4]], (8, 1)),
     ),
     "ensemble": lambda: br.Ensemble().fit(rich(classes=3)),
+    "ensemble-grades": lambda: br.Ensemble().fit(rich(classes=4, ordered=True)),
+    "mrcl-scores": lambda: br.MRCL(drift=True).fit(scores()),
     "mrcl-teams": lambda: br.MRCL(consensus="blend").fit(in_teams()),
     "weighted-vote": lambda: br.WeightedVote().fit(plain()),
     "majority-vote": lambda: br.MajorityVote().fit(plain()),
@@ -56,6 +65,12 @@ FITS = {
 
 
 def answers(fit):
+    if fit.data.continuous:
+        found = {"consensus": fit.consensus(), "new items": fit.predict(fit.data.item_table)}
+        return {
+            name: table.to_numpy(float)
+            for name, table in (found | {"raters": fit.raters()}).items()
+        }
     found = {"consensus": fit.consensus_proba(), "raters": fit.raters()[["count", "skill"]]}
     if fit.model.uses_features and fit.data.item_table.has_features:
         found["new items"] = fit.predict_proba(fit.data.item_table)

@@ -37,6 +37,12 @@ def _from_format_2(model: str, content: dict[str, Any]) -> None:
 
 
 def _from_format_3(model: str, content: dict[str, Any]) -> None:
+    if model in ("dawid-skene", "ensemble"):
+        content["state"]["leads_count"] = False
+    if model == "dawid-skene" and not content["settings"]["hierarchical"]:
+        content["settings"].pop("misleading_share", None)
+    if model == "ensemble":
+        content["state"]["dawid_skene"] = {"misleading_share": 0.03}
     if model not in ("mrcl", "mrcl-paper"):
         return
     state, posterior = content["state"], content["posterior"]

@@ -351,7 +351,8 @@ class DawidSkeneFit(Labelling, BayesianFit):
             proba = softmax(power * np.log(by_class) + (1 - power) * log_shares)[0]
             states, before = states + found / by_class * proba, before + np.exp(log_shares)
         states = (states / states.sum(axis=(0, 1))).transpose(2, 0, 1)[patterns.of_item]
-        misleading = self.model.misleading_share * self.model.hierarchical
+        lead = self._lead(study, states.sum(axis=1))
+        misleading = self.model.misleading_share * self.model.hierarchical / (1 + lead)
         redrawn = misleading * normalise(before).T[patterns.of_item]
         return Labels(states, (1 - misleading) * states.sum(axis=1) + redrawn)
 
