@@ -243,7 +243,7 @@ class Ratings:
         if self.continuous:
             raise InputError(
                 f"{what} needs classes or grades, and these ratings are continuous scores. "
-                f"Use MRCL (mrcl), or read them with {setting(label_type='ordinal')}."
+                f"Use MRCL (mrcl) and its item scores, or read them with {setting(label_type='ordinal')}."
             )
 
     def require_rater_ids(self, what: str) -> None:

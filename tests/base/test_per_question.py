@@ -59,7 +59,7 @@ def test_a_model_answers_as_it_does_for_each_question_alone(name, questions, tmp
         proba = fits.consensus_proba().loc[question].dropna(axis=1)
         np.testing.assert_allclose(proba, alone.consensus_proba())
         own = alone.raters()
-        pd.testing.assert_frame_equal(fits.raters().loc[question][own.columns], own)
+        pd.testing.assert_frame_equal(fits.raters().loc[question][own.columns].infer_objects(), own)
 
 
 @pytest.mark.filterwarnings("ignore::bayes_raters.ConvergenceWarning")

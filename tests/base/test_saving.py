@@ -29,7 +29,8 @@ def test_a_fit_opens_whole(name, tmp_path):
     opened = br.load(tmp_path / "fit.nc")
     assert (type(opened), opened.model, repr(opened)) == (type(fit), fit.model, repr(fit))
     pd.testing.assert_frame_equal(opened.data.to_frame(), fit.data.to_frame())
-    pd.testing.assert_frame_equal(opened.consensus_proba(), fit.consensus_proba())
+    ask = "item_scores" if fit.data.continuous else "consensus_proba"
+    pd.testing.assert_frame_equal(getattr(opened, ask)(), getattr(fit, ask)())
     pd.testing.assert_frame_equal(opened.raters(), fit.raters())
     xr.testing.assert_allclose(opened.idata, fit.idata)
     if name == "mrcl":
