@@ -243,7 +243,8 @@ class Ratings:
         if self.continuous:
             raise InputError(
                 f"{what} needs classes or grades, and these ratings are continuous scores. "
-                f"Use MRCL (mrcl) and its item scores, or read them with {setting(label_type='ordinal')}."
+                "Use MRCL (mrcl) and its item scores, or read them with "
+                f"{setting(label_type='ordinal')}."
             )
 
     def require_rater_ids(self, what: str) -> None:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, softmax
 
+from bayes_raters.base.panels import indicators
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.items import Items
@@ -50,26 +52,37 @@ def member(data: Ratings, saved: tuple[Any, Any] | None = None) -> MRCLFit:
 def weigh(mrcl: MRCLFit, dawid_skene: DawidSkeneFit | None, trust: float) -> float:
     """MRCL's weight: grades may mark off a continuum, or be classes that only have an order.
 
-    It starts as the stacking weight (Yao et al., 2018) of the mixture of the two models that best
-    predicts each rating from its item's others. Dawid-Skene's odds then fall with its `trust`.
+    It starts as the stacking weight (Yao et al., 2018) in the mix of MRCL and a model of classes
+    that best predicts each rating from its item's others. That model stands for the other members:
+    it tells raters apart as far as Dawid-Skene has `trust`, and otherwise, like the vote, does not.
+    It has more parameters and no use for the order, so its odds fall unless it leads clearly.
     """
     if dawid_skene is None:
         return 1.0
-    data, weight = dawid_skene.data, dawid_skene._study.weight
-    rows = np.argsort(data.item, kind="stable")[:: 1 + len(data) // STACKED]
-    item, weight, grid = data.rated_row[rows], weight[rows], mrcl.score_grid(data, weight)
-    by_class = dawid_skene._responses()[2][data.rater[rows], :, :, data.label[rows]]
-    graded = _left_out(grid.posterior[item], grid.chance[grid.cell[rows]], weight)
-    classed = _left_out(dawid_skene._labels.states[item], by_class, weight)
+    data = dawid_skene.data
+    rows = np.flatnonzero(data.rated_row % (1 + len(data) // STACKED) == 0)
+    data, weight = data.take(rows), dawid_skene._study.weight[rows]
+    item, grid = data.rated_row, mrcl.score_grid(data, weight)
+    graded = _left_out(grid.posterior[item], grid.chance[grid.cell], weight)
+    # Every item starts from the same class shares, since it is the raters' models that compete.
+    prevalence, levels, responses = dawid_skene._responses()
+    anyone = np.average(responses, axis=0, weights=data.rater_counts)[..., data.label]
+    own = responses[data.rater, :, :, data.label]
+    by_class = (trust * own + (1 - trust) * np.moveaxis(anyone, -1, 0)).reshape(len(data), -1)
+    by_class += 1e-100
+    logs = indicators(item, len(data.rated)).T @ (weight[:, None] * np.log(by_class))
+    states = softmax(logs + np.log(np.outer(levels, prevalence).ravel() + 1e-100), axis=1)
+    classed = _left_out(states[item], by_class, weight)
     shares = np.linspace(0.025, 0.975, 39)
     share = shares[np.argmax(np.log(classed + shares[:, None] * (graded - classed)) @ weight)]
-    return float(share / (share + (1 - share) * trust))
+    lead = np.bincount(item, weight * np.log(classed / graded))
+    clear = ndtr(lead.sum() / (lead.std() * len(lead) ** 0.5 + 1e-12) - 2)
+    return float(share / (share + (1 - share) * clear))
 
 
 def _left_out(posterior: Floats, chance: Floats, weight: Floats) -> Floats:
     """Each rating's probability, from its `chance` in each state of the item that it informed."""
-    posterior, chance = (values.reshape(len(weight), -1) + 1e-100 for values in (posterior, chance))
-    before = posterior / chance ** weight[:, None]
+    before = (posterior + 1e-100) / (chance + 1e-100) ** weight[:, None]
     return (before * chance).sum(axis=1) / before.sum(axis=1)
 
 

@@ -29,8 +29,8 @@ def test_a_fit_opens_whole(name, tmp_path):
     opened = br.load(tmp_path / "fit.nc")
     assert (type(opened), opened.model, repr(opened)) == (type(fit), fit.model, repr(fit))
     pd.testing.assert_frame_equal(opened.data.to_frame(), fit.data.to_frame())
-    ask = "item_scores" if fit.data.continuous else "consensus_proba"
-    pd.testing.assert_frame_equal(getattr(opened, ask)(), getattr(fit, ask)())
+    ask = "consensus" if fit.data.continuous else "consensus_proba"
+    pd.testing.assert_frame_equal(*(pd.DataFrame(getattr(own, ask)()) for own in (opened, fit)))
     pd.testing.assert_frame_equal(opened.raters(), fit.raters())
     xr.testing.assert_allclose(opened.idata, fit.idata)
     if name == "mrcl":
