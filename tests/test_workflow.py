@@ -202,13 +202,18 @@ def test_every_table_with_intervals_takes_prob_and_has_a_plot(case):
         fit.plot("nothing")
     needs = {"panel_agreement": {"items": data.item_table, "size": 2}}
     needs["predict_scores"] = {"items": data.item_table}
+    needs["contrast"] = {"attribute": "grade"}
+    grades = data.rater_table.assign(grade=list("aabbb"))
+    fit = replace(fit, data=replace(data, rater_table=grades))
     tables = set(str(refusal.value).partition("Use: ")[2].strip(".").split(", "))
     for name in tables - {"attribute_effects", "word_weights", "covariate_effects", "drift"}:
         axes = fit.plot(name, **needs.get(name, {}))
         assert axes.get_xlabel()
         if name not in ("confusion", "consensus_proba"):
             wide, usual = (getattr(fit, name)(**needs.get(name, {}), prob=p) for p in (0.99, 0.5))
-            assert (wide.filter(like="_upper") > usual.filter(like="_upper")).all(axis=None), name
+            # Without anchors, a track record's columns for them are empty.
+            wide, usual = (t.filter(like="_upper").dropna(axis=1, how="all") for t in (wide, usual))
+            assert (wide > usual).all(axis=None), name
     lower = fit.raters(prob=0.95)["skill_lower"]
     drawn = fit.plot("raters", prob=0.95).collections[0].get_segments()
     assert [segment[0, 0] for segment in drawn] == pytest.approx(lower.tolist())
