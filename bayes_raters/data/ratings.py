@@ -165,6 +165,11 @@ class Ratings:
         return self.labels.tolist().index(self.positive) if self.positive in self.labels else None
 
     @property
+    def graded(self) -> bool:
+        """Whether the labels have an order that says more than two classes would."""
+        return self.ordered and len(self.labels) > 2
+
+    @property
     def values(self) -> Floats:
         """Each rating's number, where the labels are numbers."""
         if self.labels.dtype.kind not in "biuf":

@@ -24,11 +24,6 @@ STACKED = 30_000
 """About the most ratings that set the weight of MRCL."""
 
 
-def is_graded(data: Ratings) -> bool:
-    """Whether the labels have an order that says more than two classes would."""
-    return data.ordered and len(data.labels) > 2
-
-
 def ratings_alone(data: Ratings) -> Ratings:
     """For MRCL: no features, and each rater's label for an item only once."""
     items = Items(data.item_table.table.iloc[:, :0], group=data.item_table.group)

@@ -64,7 +64,7 @@ class Ensemble(Model):
         data.require_classes("A fit with anchors or a prior")
         study, mrcl = Study.of(data, anchors, prior), None
         with suppress(InputError):  # With too many grades for it, the vote's median remains.
-            mrcl = graded.member(data) if graded.is_graded(data) else None
+            mrcl = graded.member(data) if data.graded else None
         fit = self._combine(study, None, mrcl)
         if prior is not None or not (self.features and data.item_table.has_features):
             return fit
@@ -86,7 +86,7 @@ class Ensemble(Model):
     ) -> EnsembleFit:
         member: DawidSkeneFit | None = None
         try:
-            if graded.is_graded(study.data) and not mrcl:
+            if study.data.graded and not mrcl:
                 raise InputError("So many grades are not classes. Read them as scores.")
             member = DawidSkene().fit_study(study)
             study = member._study
@@ -98,7 +98,7 @@ class Ensemble(Model):
             "reason": reason,
             "classifier": classifier and classifier.state(),
         }
-        own["median"] = graded.is_graded(study.data)
+        own["median"] = study.data.graded
         if mrcl:
             own["mrcl"] = dict(mrcl.posterior), dict(mrcl.state)
             own["mrcl_weight"] = graded.weigh(mrcl, member, weight / checks.MOST)

@@ -10,7 +10,6 @@ from bayes_raters.base.fit import INTERVAL, tails
 from bayes_raters.base.per_question import per_question
 from bayes_raters.common.errors import InputError, option
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.loop import cross_validate
@@ -90,7 +89,7 @@ def compare(
     left_out: dict[str, str] = {}
     if models is None:
         models, left_out = default_models(data, task, target)
-    named, median = named_models(models, scores=data.continuous), is_graded(data)
+    named, median = named_models(models, scores=data.continuous), data.graded
     kind = ScoreComparison if data.continuous else Comparison
     splits = make_splits(data, task, target, folds, random_seed)
 
@@ -159,11 +158,11 @@ def default_models(data: Ratings, task: str, target: str) -> tuple[list[Any], di
         return ["mrcl" if data.has_rater_ids else "ensemble", *rivals], {}
     if target == "ratings":
         return ["mrcl", Baseline(labels="pooled"), Baseline(labels="per-rater")], {}
-    votes = ["majority-vote", *["median-vote"] * is_graded(data)]
+    votes = ["majority-vote", *["median-vote"] * data.graded]
     if not data.has_rater_ids:
         return ["ensemble", *votes], {}
     others = ["ensemble", "dawid-skene", "weighted-vote", *votes]
-    if features or is_graded(data) or len(data) * (len(data.labels) - 1) ** 2 <= MOST_WORK:
+    if features or data.graded or len(data) * (len(data.labels) - 1) ** 2 <= MOST_WORK:
         return ["mrcl", *others], {}
     reason = (
         f"With {len(data):,} ratings of {len(data.labels)} classes it would take longer than all "

@@ -18,7 +18,6 @@ from bayes_raters.base.scores import majority
 from bayes_raters.common.arrays import Floats, Ints
 from bayes_raters.common.errors import InputError, listing
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.jackknife import (
     GRADED_SCORES,
@@ -375,7 +374,7 @@ class Comparison:
         return shared_training(self._folds) if self.task == "new_items" else 1.0
 
     def _jackknife(self, model: str) -> dict[str, Jackknife]:
-        truth, graded = self.cases.truth, is_graded(self.data)
+        truth, graded = self.cases.truth, self.data.graded
         scores = jackknife(self.answers[model], truth, self._unit, self._widening, graded)
         if model != COMMONEST:
             return scores

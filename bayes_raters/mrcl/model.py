@@ -90,7 +90,7 @@ class MRCL(Settings):
             design = Design.of(regression, self.given_priors)
         state = regression.state()
         state |= {"given_scales": given_scales(design), "sampling_weights": sampling_weights(data)}
-        state["median"] = data.ordered and len(data.labels) > 2
+        state["median"] = data.graded
         if self.consensus != "panel":
             from bayes_raters.dawid_skene import DawidSkene
 

@@ -6,7 +6,6 @@ import pandas as pd
 
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkeneFit
-from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.reference.estimate import estimates
 from bayes_raters.evaluation.reference.sides import GOLD, Sides
 from bayes_raters.evaluation.wording import in_words
@@ -48,7 +47,7 @@ def _by_reference(of: Analysis, sides: Sides, source: str) -> Section:
         results.append(estimates(sides, by, statistic, differences, prob=of.prob))
         return results[-1].table.iloc[:, :4].set_axis([*_ENDS, "raw"], axis=1)
 
-    scored = (data.continuous or is_graded(data)) and data.labels.dtype.kind in "iuf"
+    scored = (data.continuous or data.graded) and data.labels.dtype.kind in "iuf"
     statistic, form = ("mean", number_form(data)) if scored else ("share", ".1%")
     overall = table(statistic)
     if scored:

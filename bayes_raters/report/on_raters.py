@@ -11,7 +11,6 @@ from bayes_raters.base.scores import ratio
 from bayes_raters.common.arrays import Ints
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkeneFit, Labelling
-from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.jackknife import wilson
 from bayes_raters.evaluation.wording import counted, in_words
 from bayes_raters.report.outliers import FEWEST, LEAN, Colleagues
@@ -140,7 +139,7 @@ def items(data: Ratings, fit: Labelling) -> Section:
         finding += " With one rating an item, that rests on assumptions alone."
     return Section(
         finding,
-        {"shown": shown, "model": fit.model.name, "graded": is_graded(data)},
+        {"shown": shown, "model": fit.model.name, "graded": data.graded},
         caution=unsettled > 0.2 * len(sure),
     )
 

@@ -70,7 +70,7 @@ def agreement(data: Ratings, prob: float = INTERVAL) -> Section:
         return Section("No item has two raters, so agreement cannot be measured.")
     if np.ptp(data.label) == 0:
         return Section("Every rating is the same, so agreement beyond chance cannot be measured.")
-    graded = data.ordered and len(data.labels) > 2
+    graded = data.graded
     level = "interval" if data.continuous else "ordinal" if graded else "nominal"
     main = f"krippendorff_alpha_{level}"
     alpha, raw = table.loc[main], table.loc["percent_agreement", "estimate"]

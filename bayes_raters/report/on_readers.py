@@ -12,7 +12,7 @@ from bayes_raters.base.scores import ratio
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
 from bayes_raters.dawid_skene import DawidSkene
-from bayes_raters.ensemble.graded import is_graded, ratings_alone
+from bayes_raters.ensemble.graded import ratings_alone
 from bayes_raters.evaluation.jackknife import wilson
 from bayes_raters.evaluation.wording import counted, in_words
 from bayes_raters.mrcl.model import MRCL
@@ -94,7 +94,7 @@ def contrasts(of: Analysis) -> Section | None:
     data = of.panel
     if not data.has_rater_ids or not (attributes := _attributes(data)):
         return None
-    scale = data.continuous or is_graded(data)
+    scale = data.continuous or data.graded
     gold = not scale and has_enough_gold(data)
     fit: Any
     if scale:

@@ -125,7 +125,7 @@ class Colleagues:
 
     @property
     def _graded(self) -> bool:
-        return self.data.ordered and len(self.data.labels) > 2
+        return self.data.graded
 
     def _each_label(self) -> Iterator[Bools]:
         return (self.data.label == k for k in range(len(self.data.labels)))

@@ -22,7 +22,6 @@ from bayes_raters.base.per_question import each, per_question
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.questions import ByQuestion, Questions
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.comparison import Comparison
 from bayes_raters.evaluation.reference.estimate import item_levels
 from bayes_raters.evaluation.reference.sides import Raters, Sides
@@ -154,7 +153,7 @@ def _for_each(data: Questions[Ratings], name: str, result: Any) -> Any:
 def _sections(of: Analysis) -> list[tuple[str, str, Section]]:
     """The name, heading and content of each section that applies: the study's answers first."""
     data, panel, fit, prob = of.data, of.panel, of.fit, of.prob
-    classes = not data.continuous and not is_graded(data)
+    classes = not data.continuous and not data.graded
 
     def items() -> Section:
         if data.continuous:
@@ -202,7 +201,7 @@ def _sections(of: Analysis) -> list[tuple[str, str, Section]]:
         "features": ("Feature importance", features),
         "sampler": ("Sampler diagnostics", lambda: on_fit.sampler(fit)),
     }
-    on_a_scale = is_graded(data) or (of.has_measures and not data.item_table.has_features)
+    on_a_scale = data.graded or (of.has_measures and not data.item_table.has_features)
     applies = {
         "accuracy": classes and data.has_rater_ids,
         "schools": data.has_rater_ids,

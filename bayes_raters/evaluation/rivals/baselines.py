@@ -18,7 +18,6 @@ from bayes_raters.common.errors import InputError
 from bayes_raters.data.encoding import Encoder
 from bayes_raters.data.items import Items
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.rivals.learners import (
     Classifier,
     Unencoded,
@@ -195,7 +194,7 @@ class BaselineFit:
         for member in self.members:
             votes[np.arange(len(items)), majority(member.predict_proba(x))] += 1
         shares = votes / len(self.members)
-        if not (self.model.median and is_graded(self.data)):
+        if not (self.model.median and self.data.graded):
             return shares
         size = int(np.median(np.bincount(self.data.item)[self.data.rated]))
         return median_probability(shares.T, size).T
@@ -233,7 +232,7 @@ class _Commonest:
 def _verdicts(data: Ratings, median: bool) -> Floats:
     """Rated item × label, whose leader is the majority or, if wanted and possible, the median."""
     votes = data.rater_votes[data.rated]
-    return middles(votes) if median and is_graded(data) else votes
+    return middles(votes) if median and data.graded else votes
 
 
 def _settled(support: np.ndarray) -> Ints:

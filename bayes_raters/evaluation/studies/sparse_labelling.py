@@ -17,7 +17,6 @@ from bayes_raters.base.scores import macro, macro_f1
 from bayes_raters.common.arrays import Ints
 from bayes_raters.common.errors import InputError
 from bayes_raters.data.ratings import Ratings
-from bayes_raters.ensemble.graded import is_graded
 from bayes_raters.evaluation.cases import Cases
 from bayes_raters.evaluation.compare import default_models
 from bayes_raters.evaluation.comparison import Comparison
@@ -101,7 +100,7 @@ def sparse_labelling(
             f"k is {sizes[-1]}, but no item has more than {panel.max()} raters{spare}. "
             + (f"Give at most {most}." if most else "Give item features or gold.")
         )
-    median = is_graded(data)
+    median = data.graded
     if models is None:  # The ensemble stands in only where Dawid-Skene cannot run.
         spare = "dawid-skene" if not data.has_rater_ids or len(one_sided(data)) else "ensemble"
         # The many fits of a study are worth MRCL's time only where it has features or grades.
