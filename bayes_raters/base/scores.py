@@ -49,6 +49,12 @@ def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> Floats
     return np.divide(top, bottom, out=result, where=bottom > 0)
 
 
+def classes_in_use(label: Ints, classes: int) -> Ints:
+    """Those that count towards skill: nothing is known of a class that nobody named."""
+    used = np.unique(label)
+    return used if len(used) > 1 else np.arange(classes)
+
+
 def informedness(right: np.ndarray, classes: Any) -> Floats:
     """Youden's J, from the chance of being right on each class that counts, along the last axis."""
     return ratio(right.sum(axis=-1) - 1, np.asarray(classes) - 1, np.nan)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_raters.base.fit import BY_CLASS, summarise
-from bayes_raters.base.scores import informedness
+from bayes_raters.base.scores import classes_in_use, informedness
 from bayes_raters.common.arrays import Bools, Floats, Ints
 from bayes_raters.data.ratings import Ratings
 
@@ -17,7 +17,10 @@ def rater_table(
 ) -> pd.DataFrame:
     """The table of `DawidSkeneFit.raters`."""
     classes = len(data.labels)
-    used, scores = _in_use(data), rater_scores(data, prevalence, confusion)
+    used, scores = (
+        classes_in_use(data.label, len(data.labels)),
+        rater_scores(data, prevalence, confusion),
+    )
     usage = confusion[:, :, used].mean(axis=2)
     extra: dict[str, object] = {}
     if classes == 2 or data.ordered:
@@ -48,7 +51,10 @@ def rater_table(
 
 def rater_scores(data: Ratings, prevalence: Floats, confusion: Floats) -> dict[str, Floats]:
     """Draw × rater. Without a positive class, sensitivity and specificity are also by label."""
-    by_class, used = against_the_rest(prevalence, confusion), _in_use(data)
+    by_class, used = (
+        against_the_rest(prevalence, confusion),
+        classes_in_use(data.label, len(data.labels)),
+    )
     right, place = by_class["sensitivity"], data.positive_class
     return {name: v if place is None else v[..., place] for name, v in by_class.items()} | {
         "accuracy": np.einsum("dnk,dk->dn", right, prevalence),
@@ -61,12 +67,6 @@ def against_the_rest(prevalence: Floats, confusion: Floats) -> dict[str, Floats]
     others = (prevalence[:, :, None] + 1e-300) * ~np.eye(prevalence.shape[1], dtype=bool)
     false_alarms = np.einsum("dnkl,dkl->dnl", confusion, others / others.sum(axis=1, keepdims=True))
     return {"sensitivity": np.einsum("dnkk->dnk", confusion), "specificity": 1 - false_alarms}
-
-
-def _in_use(data: Ratings) -> Ints:
-    """Nothing is known of a class that nobody named, so its row must not count for or against."""
-    used = np.unique(data.label)
-    return used if len(used) > 1 else np.arange(len(data.labels))
 
 
 def class_table(

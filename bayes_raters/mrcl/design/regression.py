@@ -76,11 +76,10 @@ class Regression:
             state[n] and Encoder(**state[n]) for n in ("attributes", "covariates")
         )
         family = choose_family(state["family"], data, bool(drift := state["drift"]))
-        features, plain = (
-            Features.restore(state["features"]),
-            (state["item_effect"], state["teams"]),
-        )
-        return cls(data, family, features, attributes, *plain, covariates, drift)
+        return cls(
+            data, family, Features.restore(state["features"]), attributes, state["item_effect"],
+            state["teams"], covariates, drift,
+        )  # fmt: skip
 
     def state(self) -> dict[str, Any]:
         """Arrays and plain values, for saving."""

@@ -161,11 +161,6 @@ class MRCLFit(PosteriorFit):
             )
         return found
 
-    def _bias(self, draws: Draws) -> Floats:
-        """Each rater's response bias, from the average rater's."""
-        bias = draws["intercepts"]
-        return bias - np.average(bias, 1, self._sampling_weights > 0, keepdims=True)
-
     def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """A row per rater, with intervals when sampled. `severities` always has intervals.
 
@@ -188,18 +183,19 @@ class MRCLFit(PosteriorFit):
 
         Where the model has them, the table also has each rater's discrimination and noise.
         """
-        draws = thin(self._uncertain, 1_000)
+        return self._tables(self._severities(thin(self._uncertain, 1_000)), prob, "rater")
+
+    def _severities(self, draws: Draws) -> dict[str, Floats]:
         scales = self._rater_scales(draws) if self._regression.family.scores == 1 else {}
-        return self._tables({"severity": -self._bias(draws), **scales}, prob, "rater")
+        return {"severity": -self._bias(draws), **scales}
 
     def _rater_draws(self) -> dict[str, Floats]:
         """Draw × rater: each quantity that `contrast` can compare, a feature's weight included."""
-        draws = thin(self._uncertain, 1_000)
         if self._regression.family.scores > 1:
             return {}
-        found = {"severity": -self._bias(draws), **self._rater_scales(draws)}
-        names = self._coords()["feature"]
-        return {name: draws["weights"][:, :, k] for k, name in enumerate(names)} | found
+        draws, names = thin(self._uncertain, 1_000), self._coords()["feature"]
+        weights = {name: draws["weights"][:, :, k] for k, name in enumerate(names)}
+        return weights | self._severities(draws)
 
     def thresholds(self, prob: float = INTERVAL) -> pd.DataFrame:
         """The item score at which each rater has even odds of giving each label or a later one."""

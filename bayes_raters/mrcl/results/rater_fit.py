@@ -14,7 +14,7 @@ import pandas as pd
 
 from bayes_raters.base.fit import INTERVAL, Fit, most_probable, summarise
 from bayes_raters.base.plurality import largest_panel, median_probability, win_probability
-from bayes_raters.base.scores import informedness, ratio
+from bayes_raters.base.scores import classes_in_use, informedness, ratio
 from bayes_raters.base.workflow.groups import Draws, thin
 from bayes_raters.common.arrays import Floats
 from bayes_raters.common.errors import InputError, listing
@@ -242,6 +242,11 @@ class RaterFit(Fit):
         parts = zip(vars(rated.take(rows)).values(), vars(items).values(), strict=True)
         return Scored(*(np.where(rows[:, None] >= 0, known, new) for known, new in parts))
 
+    def _bias(self, draws: Draws) -> Floats:
+        """Each rater's response bias, from the average rater's."""
+        bias = draws["intercepts"]
+        return bias - np.average(bias, 1, self._sampling_weights > 0, keepdims=True)
+
     def raters(self, prob: float = INTERVAL) -> pd.DataFrame:
         """A row per rater, with intervals when sampled.
 
@@ -251,8 +256,7 @@ class RaterFit(Fit):
         items for all. ``skill`` is Youden's J against that verdict, weighing the labels equally.
         """
         chance = self._sampling_weights / self._sampling_weights.sum()
-        bias = self._draws["intercepts"]
-        bias = bias - np.average(bias, axis=1, weights=chance > 0, keepdims=True)
+        bias = self._bias(self._draws)
         columns: dict[str, Any] = {"count": self.data.rater_counts}
         if bias.ndim == 3:
             favoured = bias.mean(axis=0).argmax(axis=1)
@@ -265,12 +269,11 @@ class RaterFit(Fit):
             verdict = self._verdict(chance @ p, size)[:, :, None]
             return np.concatenate([verdict, verdict * p], axis=2)
 
-        items, used = self._rated(), np.unique(self.data.label)
+        items, used = self._rated(), classes_in_use(self.data.label, len(self.data.labels))
         by_size = np.lexsort((items.mean.mean(axis=0).std(axis=1), np.square(items.x).sum(axis=1)))
         items = items.take(by_size[:: -(-len(by_size) // SKILL_ITEMS)])
         sums = np.array([each.sum(axis=2).T for each in self._panel.each_draw(items, with_verdict)])
         verdicts, agreed = sums[:, :1], sums[:, 1:]
-        used = used if len(used) > 1 else np.arange(len(self.data.labels))
         estimates = {
             "bias": bias,
             "skill": informedness(ratio(agreed, verdicts)[..., used], len(used)),
