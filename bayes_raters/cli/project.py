@@ -8,7 +8,7 @@ from typer import Option
 
 import bayes_raters as br
 from bayes_raters.cli import fitting, flags, results
-from bayes_raters.cli.messages import busy, say
+from bayes_raters.cli.messages import say
 from bayes_raters.cli.sources import Source
 from bayes_raters.common.errors import InputError
 
@@ -116,7 +116,6 @@ def _answer(
     json: bool,
 ) -> Any:
     """Fit the model, and write the table that `ask` makes of each question's fit."""
-    from bayes_raters.base.per_question import per_question
     from bayes_raters.dawid_skene import Labelling
 
     def checked(fit: Any) -> Any:
@@ -132,10 +131,7 @@ def _answer(
             f"{chosen.name} does not say how each rater errs. Use --model ensemble or dawid-skene."
         )
     fit = fitting.learn(model, "fit", source, anchors)[1]
-    with busy("Working"):
-        table = per_question(checked)(fit)
-    results.write_table(table, json, out)
-    return table
+    return results.answer(fit, checked, out, json)
 
 
 COMMANDS: list[Callable[..., None]] = [raters, mistakes, doubtful, settled, next_ratings]

@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 import bayes_raters as br
 from bayes_raters.cli import fitting, flags, results
-from bayes_raters.cli.messages import busy
 from bayes_raters.cli.sources import Source
 from bayes_raters.common.errors import InputError
 
@@ -34,7 +33,7 @@ def prevalence(
 ) -> None:
     """Give each class's share, corrected for rater error, as CSV."""
     fit = _fit(source, model, anchors, out)
-    _answer(fit, lambda own: _classes(own).prevalence(prob, by=by), out, json)
+    results.answer(fit, lambda own: _classes(own).prevalence(prob, by=by), out, json)
 
 
 def sensitivity(
@@ -51,7 +50,7 @@ def sensitivity(
         found, positive = _classes(own).sensitivity_specificity(prob), own.data.positive
         return found if positive is None else found[found.index.isin([positive], level=1)]
 
-    _answer(_fit(source, model, anchors, out), table, out, json)
+    results.answer(_fit(source, model, anchors, out), table, out, json)
 
 
 def contrast(
@@ -76,7 +75,7 @@ def contrast(
         return (getattr(own, "dawid_skene", None) or own).contrast(attribute, quantity, prob)
 
     usual = "dawid-skene" if quantity in (None, *BY_CLASS, "accuracy", "skill") else "mrcl"
-    _answer(_fit(source, model, anchors, out, usual), table, out, json)
+    results.answer(_fit(source, model, anchors, out, usual), table, out, json)
 
 
 def covariate_effects(
@@ -90,7 +89,7 @@ def covariate_effects(
 ) -> None:
     """Give each covariate's log odds ratio for the true class, as CSV."""
     fit = _fit(source, model, anchors, out)
-    _answer(fit, lambda own: _classes(own, covariates).covariate_effects(prob), out, json)
+    results.answer(fit, lambda own: _classes(own, covariates).covariate_effects(prob), out, json)
 
 
 def draw_labels(
@@ -109,7 +108,7 @@ def draw_labels(
         labels = _classes(own, covariates).draw_labels(draws, random_seed)
         return labels.astype(object).add_prefix("draw_").rename_axis("item")
 
-    _answer(_fit(source, model, anchors, out), table, out, json)
+    results.answer(_fit(source, model, anchors, out), table, out, json)
 
 
 def schools(
@@ -120,7 +119,9 @@ def schools(
     json: flags.Json = False,
 ) -> None:
     """Find groups of raters who rate alike, with the evidence for more than one, as CSV."""
-    _answer(_fit(source, model, anchors, out), lambda own: _classes(own).schools(), out, json)
+    results.answer(
+        _fit(source, model, anchors, out), lambda own: _classes(own).schools(), out, json
+    )
 
 
 def plan(
@@ -150,7 +151,7 @@ def plan(
         "accuracy": flags.numbers(float, accuracy, "--accuracy"),
     }
     settings |= {"raters": raters, "prob": prob, "random_seed": random_seed}
-    _answer(pilot and br.load(pilot), lambda own: br.plan(own, **settings), out, json)
+    results.answer(pilot and br.load(pilot), lambda own: br.plan(own, **settings), out, json)
 
 
 def _fit(
@@ -188,15 +189,6 @@ def _classes(fit: Any, covariates: list[str] | None = None) -> Any:
     if own.sampled:
         return model.sample(data, anchors=known, prior=prior, random_seed=0)
     return model.fit(data, anchors=known, prior=prior)
-
-
-def _answer(fit: Any, ask: Callable[[Any], Any], out: Path | None, json: bool) -> None:
-    """Write the table that `ask` makes of each question's fit."""
-    from bayes_raters.base.per_question import per_question
-
-    with busy("Working"):
-        table = per_question(ask)(fit)
-    results.write_table(table, json, out)
 
 
 COMMANDS: list[Callable[..., None]] = [

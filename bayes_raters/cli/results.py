@@ -126,12 +126,17 @@ def wants_json(as_json: bool, path: Path | None) -> bool:
     return as_json or (path is not None and path.suffix.lower() == ".json")
 
 
-def write_table(table: pd.DataFrame, as_json: bool, path: Path | None) -> None:
-    """A table as JSON, or rounded as CSV."""
+def answer(fit: Any, ask: Callable[[Any], Any], path: Path | None, as_json: bool) -> pd.DataFrame:
+    """Write the table that `ask` makes of each question's fit: as JSON, or rounded as CSV."""
+    from bayes_raters.base.per_question import per_question
+
+    with busy("Working"):
+        table = per_question(ask)(fit)
     if wants_json(as_json, path):
         show_json(table, path)
     else:
         write_csv(table.round(6), path)
+    return table
 
 
 def write_report(data: Any, path: Path, title: str, **results: Any) -> None:
