@@ -104,7 +104,8 @@ class Ensemble(Model):
             own["mrcl_weight"] = graded.weigh(mrcl, member, weight / checks.MOST)
         posterior, state = (member.posterior, member.state) if member else ({}, study.state())
         fit = EnsembleFit(self, study.data, posterior, {**state, **own})
-        vars(fit).update(dawid_skene=member, _study=study)  # Both have answers worked out already.
+        # These have answers worked out already.
+        vars(fit).update(dawid_skene=member, mrcl=mrcl, _study=study)
         return fit
 
     @classmethod
