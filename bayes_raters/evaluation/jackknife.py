@@ -26,7 +26,6 @@ LEAST_PROBABILITY = 1e-4
 
 # Part of a disagreement each way, or two models that never differed would seem identical.
 _UNSEEN_DISAGREEMENTS = 0.5
-_NORMAL = NormalDist().inv_cdf((1 + INTERVAL) / 2)
 _SHARES = ("consensus_loss", "macro_f1")
 
 
@@ -88,7 +87,7 @@ class Jackknife:
         cases = float(self.sizes.sum())
         if 0 < value < 1 and variance > 0:
             cases = value * (1 - value) / variance
-        return wilson(value, cases, reach)
+        return _wilson(value, cases, reach)
 
     def _minus(self, other: Jackknife, prob: float) -> Difference:
         from scipy.special import stdtr
@@ -144,8 +143,12 @@ def shared_training(folds: int) -> float:
     return sqrt(1 + max(1 / max(folds - 1, 1), 0.25))
 
 
-def wilson(share: Any, cases: Any, reach: float = _NORMAL) -> tuple[Any, Any]:
+def wilson(share: Any, cases: Any, prob: float) -> tuple[Any, Any]:
     """Wilson's interval for shares of so many cases, which stays open at 0 and 1."""
+    return _wilson(share, cases, NormalDist().inv_cdf((1 + prob) / 2))
+
+
+def _wilson(share: Any, cases: Any, reach: float) -> tuple[Any, Any]:
     pull = reach**2 / cases
     centre = (share + pull / 2) / (1 + pull)
     half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from bayes_raters.base.fit import INTERVAL
 from bayes_raters.base.scores import ratio
@@ -104,7 +103,7 @@ def _with_gold(table: pd.DataFrame, data: Ratings, known: Ints, prob: float) -> 
         for w in (known == data.label, known >= 0)
     )
     share = ratio(right, asked, np.nan)
-    lower, upper = wilson(share, asked.clip(1), ndtri((1 + prob) / 2))
+    lower, upper = wilson(share, asked.clip(1), prob)
     table = table.assign(gold=share, gold_lower=lower, gold_upper=upper, asked=asked)
     better = (table["asked"] >= FEWEST_GOLD) & (table["gold"] > table["gold"].median())
     cleared = better & (table["flag"] != _FLAGS["copier"])

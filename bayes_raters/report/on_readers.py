@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from bayes_raters.base.fit import BY_CLASS
 from bayes_raters.base.scores import ratio
@@ -82,7 +81,7 @@ def _against_gold(data: Ratings, prob: float) -> pd.DataFrame:
         "specificity": (others - (said - hits), others),
     }.items():
         share = ratio(right, count, np.nan).clip(0, 1)
-        lower, upper = wilson(share, count.clip(1), ndtri((1 + prob) / 2))
+        lower, upper = wilson(share, count.clip(1), prob)
         columns |= {name: share, f"{name}_lower": lower, f"{name}_upper": upper}
         columns |= {f"{name}_right": right, f"{name}_cases": count}
     index = pd.MultiIndex.from_product([data.raters, data.labels])

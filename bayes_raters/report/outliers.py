@@ -67,7 +67,7 @@ class Colleagues:
             "shared": self.data.rater_counts,
             "judged": self._judged,
             "matches": np.where(self.data.rater_counts, self._mean(match), np.nan),
-            "trails": self._trails(self._concordance() if self._graded else match),
+            "trails": self._trails(self._concordance() if self.data.graded else match),
             "overused": self.data.labels[most[0]],
             "own": own[most],
             "others": others[most],
@@ -122,10 +122,6 @@ class Colleagues:
     @property
     def _judged(self) -> Bools:
         return self.data.rater_counts >= FEWEST
-
-    @property
-    def _graded(self) -> bool:
-        return self.data.graded
 
     def _each_label(self) -> Iterator[Bools]:
         return (self.data.label == k for k in range(len(self.data.labels)))

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, StrMethodFormatter
-from scipy.special import ndtri
 
 from bayes_raters.base.plots.style import COLOURS, GREY, count_ticks, new_figure, series_style
 from bayes_raters.common.arrays import Floats
@@ -27,7 +26,7 @@ def plot_calibration(bands: pd.DataFrame, prob: float, least: float = 0.0) -> Fi
     stated, right, cases = bands[["probability", "correct", "cases"]].to_numpy(float).T
     figure, axes = new_figure(3.7, 2.9)
     axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1)
-    axes.vlines(stated, *wilson(right, cases, ndtri((1 + prob) / 2)), COLOURS[0], alpha=0.45)
+    axes.vlines(stated, *wilson(right, cases, prob), COLOURS[0], alpha=0.45)
     axes.scatter(stated, right, 12 + 130 * cases / cases.sum(), COLOURS[0], zorder=3, clip_on=False)
     axes.set(xlabel="How sure it was", ylabel="How often it was right")
     axes.set(xlim=(max(least - 0.07, 0), 1.02), ylim=(0, 1.02))
